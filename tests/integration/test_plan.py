@@ -1,9 +1,11 @@
 """`warren plan`: it writes nothing, and the operator then does as it said."""
 
+import pytest
 import yaml
 
 from tests.support import HttpProxy, resource
 from tests.support.terminal import warren, warren_json
+from warren.sandbox import HttpError
 
 
 def plan(world, *manifests, exits=0, args=()):
@@ -71,3 +73,42 @@ def test_an_edit_that_the_api_server_would_refuse(world):
     edit = yaml.safe_dump(resource("Queue", "jobs", name="other", brokerRef={"name": "absent"}))
     refusal = warren(world, "plan", "-", input=edit, exits=1).stderr
     assert "spec.name: is immutable" in refusal and "spec.brokerRef: is immutable" in refusal
+
+
+@pytest.mark.parametrize("field", ["brokerRef", "name"])
+def test_to_spell_out_an_immutable_default_is_an_edit(bare_world, field):
+    world = bare_world
+    world.apply(resource("User", "app"))
+    defaults = {"brokerRef": {"namespace": world.namespace}, "name": f"{world.namespace}.app"}
+    edit = resource("User", "app", **{field: defaults[field]})
+    with pytest.raises(HttpError, match=f"{field} is immutable"):
+        world.apply(edit)
+    assert f"spec.{field}: is immutable" in warren(world, "plan", "-", input=yaml.safe_dump(edit), exits=1).stderr
+
+
+def secret(name, password):
+    return {"apiVersion": "v1", "kind": "Secret", "metadata": {"name": name}, "stringData": {"password": password}}
+
+
+def test_a_secret_serves_one_user(world):
+    world.settle(resource("User", "holder", secretName="held"))
+    manifests = [
+        secret("handmade", "first"),
+        resource("User", "a", secretName="new"),
+        resource("User", "b", secretName="new"),
+        resource("User", "c", secretName="held"),
+        resource("User", "d", secretName="handmade"),
+    ]
+    assert problems(plan(world, *manifests)) == dict.fromkeys("bcd", "Conflict")
+    world.apply(*manifests)
+    world.wait_ready("User", "a")
+    for name in "bcd":
+        world.wait_reason("User", name, "Conflict")
+
+
+def test_a_password_in_the_files_counts(world):
+    user = resource("User", "app", passwordSecretRef={"name": "login"})
+    world.apply(secret("login", "first"))
+    world.settle(user)
+    assert not steps(plan(world, user, secret("login", "first")))
+    assert steps(plan(world, user, secret("login", "second"))) == [f"update user '{world.namespace}.app'"]

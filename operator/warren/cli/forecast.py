@@ -8,16 +8,16 @@ from typing import Any
 from warren.api.conditions import Reason, Verdict
 from warren.api.kinds import BINDING, BROKER, EXCHANGE, QUEUE, USER, VHOST
 from warren.api.resource import Ref, Resource, is_kind
-from warren.api.user import UserSpec
 from warren.broker.errors import NotFound, Unauthorized
 from warren.broker.server import read_server
 from warren.broker.snapshot import read_snapshot
 from warren.cli.errors import Failure
 from warren.cli.link import Link
-from warren.cli.session import Session, address_of
-from warren.kube import secrets
-from warren.kube.errors import KubeError
+from warren.cli.passwords import Passwords
+from warren.cli.session import Session
 from warren.topology import accounts, claims, server
+from warren.topology.addresses import address_of
+from warren.topology.admission import Applicants, Members
 from warren.topology.objects import Snapshot
 from warren.topology.preview import preview
 from warren.topology.routing import BUILT_IN
@@ -46,20 +46,18 @@ class Forecast:
 
 
 class Passes:
-    """`secrets_given` are the namespaces and names of the Secrets that are applied along with the resources."""
-
     def __init__(
         self,
         session: Session,
         link: Link,
         resources: Mapping[Ref, Resource[Any]],
-        secrets_given: Collection[tuple[str, str]],
+        passwords: Passwords,
         result: Forecast,
     ) -> None:
         self._session = session
         self._link = link
         self._resources = resources
-        self._secrets_given = secrets_given
+        self._passwords = passwords
         self._result = result
         self._new_vhosts: set[str] = set()
 
@@ -79,23 +77,23 @@ class Passes:
     def _members(self, broker: Ref, kinds: Collection[str]) -> list[Resource[Any]]:
         return [r for r in self._resources.values() if r.broker == broker and r.ref.kind in kinds]
 
-    async def _admit(self, resources: Iterable[Resource[Any]]) -> list[Resource[Any]]:
-        allowed = []
-        for resource in resources:
-            assert resource.broker is not None
-            verdict = None
-            if resource.ref.kind != VHOST.name:
-                broker = self._resources[resource.broker]
-                verdict = await self._session.refusal(broker, resource.namespace, self._vhost_of(resource))
-            if verdict := verdict or server.out_of_place(resource, resource.broker):
-                self._result.verdicts[resource.ref] = verdict
-            else:
-                allowed.append(resource)
-        return allowed
+    async def _admit(self, resources: Iterable[Resource[Any]]) -> Members:
+        applicants = Applicants(resources, self._vhost_of)
+        refusals = {
+            (broker, namespace, vhost): await self._session.refusal(self._resources[broker], namespace, vhost)
+            for broker, namespace, vhost in applicants.uses
+        }
+        return applicants.admit(refusals)
+
+    async def _allowed(self, resources: Iterable[Resource[Any]]) -> list[Resource[Any]]:
+        """The others get their verdicts."""
+        members = await self._admit(resources)
+        self._result.verdicts.update((r.ref, verdict) for r, verdict in members.refused if r.deleted_at is None)
+        return members.allowed
 
     async def _server(self) -> None:
         link, verdicts = self._link, self._result.verdicts
-        staying = [r for r in await self._admit(self._members(link.ref, _ON_THE_SERVER)) if r.deleted_at is None]
+        staying = [r for r in await self._allowed(self._members(link.ref, _ON_THE_SERVER)) if r.deleted_at is None]
         if not staying:
             return
         try:
@@ -105,7 +103,7 @@ class Passes:
             return
         refused = server.refusals(staying, link.ref)
         writes: list[server.Write] = []
-        for resource in sorted(staying, key=lambda r: r.ref.kind != VHOST.name):
+        for resource in sorted(staying, key=lambda r: (r.ref.kind != VHOST.name, r.age)):
             verdicts[resource.ref] = refused.get(resource.ref, _READY)
             name = resource.object_name
             if resource.ref in refused or resource.spec is None:
@@ -113,7 +111,7 @@ class Passes:
             if is_kind(resource, USER):
                 vhost = self._vhost_of(resource)
                 objection = server.user_objection(resource, link.ref, link.id, vhost, state)
-                password = objection or await self._password(resource)
+                password = objection or await self._passwords.of(resource)
                 if isinstance(password, Verdict):
                     verdicts[resource.ref] = password
                 else:
@@ -125,28 +123,9 @@ class Passes:
                 state = replace(state, vhosts={**state.vhosts, name: server.VhostState()})
         self._result.sections.append(Section(link.ref, None, list(map(str, writes))))
 
-    async def _password(self, user: Resource[UserSpec]) -> str | Verdict | None:
-        """None if it cannot be known from here."""
-        assert user.spec is not None
-        kube, name, ref = self._session.kube, accounts.secret_name(user), user.spec.password_secret_ref
-        try:
-            present = await secrets.find(kube, user.namespace, name)
-            if present and secrets.written_for(present) is None:
-                return server.secret_conflict(name)
-            if ref is None:
-                return present.data.get("password", "") if present else ""  # "" stands for a new one.
-            if (user.namespace, ref.name) not in self._secrets_given:
-                return (await secrets.require(kube, user.namespace, ref.name)).value(ref.key)
-        except secrets.Missing as error:
-            return Verdict(Reason.WAITING, str(error))
-        except KubeError as error:
-            if error.status != 403:
-                raise
-        return None
-
     async def _vhost(self, vhost: str) -> None:
         link, result = self._link, self._result
-        own = await self._admit(r for r in self._members(link.ref, _IN_A_VHOST) if self._vhost_of(r) == vhost)
+        own = await self._allowed(r for r in self._members(link.ref, _IN_A_VHOST) if self._vhost_of(r) == vhost)
         if not own:
             return
         try:
@@ -173,7 +152,7 @@ class Passes:
             if other.ref.kind == BROKER.name and other.spec and other.ref != self._link.ref:
                 theirs = [r for r in self._members(other.ref, _IN_A_VHOST) if self._vhost_of(r) == vhost]
                 if theirs and await self._same_rabbitmq(other):
-                    found += [r for r in theirs if not await self._session.refusal(other, r.namespace, vhost)]
+                    found += (await self._admit(theirs)).allowed
         return found
 
     async def _same_rabbitmq(self, other: Resource[Any]) -> bool:

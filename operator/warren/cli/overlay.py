@@ -4,16 +4,24 @@ from collections.abc import Iterable
 from dataclasses import replace
 from typing import Any
 
-from warren.api.kinds import BROKER
-from warren.api.resource import Problem, Ref, Resource, is_kind
+from warren.api.kinds import BROKER, USER
+from warren.api.resource import Problem, Ref, Resource
 
 _AFTER_ALL_OTHERS = "9999"
 
 
 def _fixed(resource: Resource[Any]) -> dict[str, object]:
-    if is_kind(resource, BROKER):
-        return {"defaultVhost": resource.spec.default_vhost, "id": resource.spec.id} if resource.spec else {}
-    return {"brokerRef": resource.broker, "vhost": resource.vhost, "name": resource.object_name}
+    spec = resource.spec
+    if spec is None:
+        return {}
+    if resource.ref.kind == BROKER.name:
+        return {"defaultVhost": spec.default_vhost, "id": spec.id}
+    # To spell out a default is an edit too, except for a name that is the resource's own.
+    return {
+        "brokerRef": spec.broker_ref.model_dump_json(exclude_none=True),
+        "vhost": resource.vhost,
+        "name": spec.name if resource.ref.kind == USER.name else resource.object_name,
+    }
 
 
 def immutable_edits(given: Resource[Any], live: Resource[Any]) -> list[Problem]:

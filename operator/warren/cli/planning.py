@@ -6,6 +6,7 @@ from typing import Any
 
 import typer
 
+from warren.api.base import Json
 from warren.api.conditions import Reason, Verdict, ready_condition
 from warren.api.kinds import BROKER, KINDS, WORKER
 from warren.api.resource import Ref, Resource
@@ -13,6 +14,7 @@ from warren.cli.files.manifests import Manifests, fail_on, load_valid
 from warren.cli.forecast import Forecast, Passes
 from warren.cli.options import Output
 from warren.cli.overlay import immutable_edits, overlay
+from warren.cli.passwords import Passwords
 from warren.cli.session import Session
 from warren.cli.text import counted, print_json, say
 
@@ -22,10 +24,9 @@ _UNSEEN = (
 )
 
 
-def _metadata(manifests: Manifests, kind: str) -> Iterator[dict[str, Any]]:
-    for document in manifests.others:
-        if document.body.get("kind") == kind and isinstance(metadata := document.body.get("metadata"), dict):
-            yield metadata
+def _others(manifests: Manifests, kind: str) -> Iterator[Json]:
+    bodies = (document.body for document in manifests.others)
+    return (body for body in bodies if body.get("kind") == kind and isinstance(body.get("metadata"), dict))
 
 
 async def _live(session: Session, given: Sequence[Resource[Any]]) -> tuple[dict[Ref, Resource[Any]], bool]:
@@ -48,10 +49,14 @@ async def forecast(session: Session, manifests: Manifests) -> tuple[Forecast, di
     live, complete = await _live(session, given)
     fail_on(manifests.remark(r.ref, p) for r in given if r.ref in live for p in immutable_edits(r, live[r.ref]))
     after = overlay(live.values(), given)
-    for metadata in _metadata(manifests, "Namespace"):
+    for metadata in (body["metadata"] for body in _others(manifests, "Namespace")):
         if isinstance(labels := metadata.get("labels"), dict):
             session.new_labels[str(metadata.get("name"))] = labels
-    secrets = {(m.get("namespace") or session.namespace, str(m.get("name"))) for m in _metadata(manifests, "Secret")}
+    secrets = {
+        (str(body["metadata"].get("namespace") or session.namespace), str(body["metadata"].get("name"))): body
+        for body in _others(manifests, "Secret")
+    }
+    passwords = Passwords(session.kube, after, secrets)
 
     # An edit of a Broker, of its allow list or its priority say, reaches every resource that names it.
     edited = {r.ref for r in given if r.ref.kind == BROKER.name and (r.ref not in live or live[r.ref].spec != r.spec)}
@@ -63,7 +68,7 @@ async def forecast(session: Session, manifests: Manifests) -> tuple[Forecast, di
     result = Forecast()
     for ref in sorted({*touched, *edited}):
         link = await session.link(after.get(ref) or await session.broker(ref))
-        await Passes(session, link, after, secrets, result).play(touched[ref])
+        await Passes(session, link, after, passwords, result).play(touched[ref])
         if not complete and link.spec.allow and _UNSEEN not in result.warnings:
             result.warnings.append(_UNSEEN)
     return result, {

@@ -22,16 +22,9 @@ from warren.kube import endpoints, secrets
 from warren.kube.client import Kube, path, resource_path
 from warren.kube.errors import KubeError
 from warren.kube.resources import list_bodies
+from warren.topology.addresses import address_of
 
 R = TypeVar("R")
-
-
-def address_of(broker: Resource[BrokerSpec]) -> object:
-    """Equal for Brokers that name their RabbitMQ in the same way."""
-    spec = broker.spec
-    if spec and spec.rabbitmq_cluster_ref:
-        return broker.namespace, spec.rabbitmq_cluster_ref.name
-    return spec and spec.management_url
 
 
 class Session:

@@ -3,11 +3,12 @@
 import base64
 import hashlib
 import hmac
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
+from typing import Any
 from urllib.parse import quote, urlsplit
 
 from warren.api.endpoint import Endpoint
-from warren.api.resource import Resource
+from warren.api.resource import Ref, Resource
 from warren.api.user import Permissions, UserSpec
 from warren.topology import patterns
 
@@ -56,6 +57,16 @@ def permissions(spec: UserSpec) -> dict[str, str]:
 
 def secret_name(user: Resource[UserSpec]) -> str:
     return (user.spec and user.spec.secret_name) or f"{user.name[:244].rstrip('.-')}-rabbitmq"
+
+
+def may_write_secret(
+    user: Resource[UserSpec], written_for: str | None, find: Callable[[Ref], Resource[Any] | None]
+) -> bool:
+    """For a Secret that exists. It stays with the User that it was `written_for` for as long as that may name it."""
+    if written_for is None or written_for == user.name:
+        return written_for == user.name
+    holder = find(user.ref._replace(name=written_for))
+    return holder is None or (holder.spec is not None and secret_name(holder) != secret_name(user))
 
 
 def binding_secret(endpoint: Endpoint, vhost: str, username: str, password: str) -> dict[str, str]:

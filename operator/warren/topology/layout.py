@@ -8,6 +8,7 @@ from typing import Any
 from warren.api.broker import BrokerSpec
 from warren.api.kinds import BINDING, EXCHANGE, QUEUE
 from warren.api.resource import Ref, Resource
+from warren.topology.addresses import address_of
 from warren.topology.objects import Binding, Entity, Key
 from warren.topology.routing import Router
 from warren.topology.wants import Want, expand
@@ -48,28 +49,28 @@ class Layout:
         self.scopes: dict[tuple[object, str], Scope] = {}
         for resource in self.resources.values():
             if resource.broker and resource.ref.kind in (QUEUE.name, EXCHANGE.name, BINDING.name):
-                place = (self.server(resource), self.vhost(resource))
+                place = self.place(resource)
                 self.scopes.setdefault(place, Scope(resource.broker, place[1])).wants.append(expand(resource))
 
+    def _broker(self, resource: Resource[Any]) -> Resource[BrokerSpec] | None:
+        return self.resources.get(resource.broker) if resource.broker else None
+
     def broker_spec(self, resource: Resource[Any]) -> BrokerSpec | None:
-        broker = self.resources.get(resource.broker) if resource.broker else None
+        broker = self._broker(resource)
         return broker.spec if broker else None
 
     def server(self, resource: Resource[Any]) -> object:
         """Equal for Brokers that are known to name one RabbitMQ."""
-        spec, broker = self.broker_spec(resource), resource.broker
-        if spec and broker and spec.rabbitmq_cluster_ref:
-            return broker.namespace, spec.rabbitmq_cluster_ref.name
-        # A host without a dot is a Service, and so another one in each namespace.
-        url = (spec.management_url or "").rstrip("/") if spec else ""
-        return (url if "." in url else (broker.namespace, url)) if url and broker else broker
+        broker = self._broker(resource)
+        return address_of(broker) if broker else resource.broker
 
     def vhost(self, resource: Resource[Any]) -> str:
         spec = self.broker_spec(resource)
         return resource.vhost or (spec.default_vhost if spec else "/")
 
-    def scope(self, resource: Resource[Any]) -> Scope | None:
-        return self.scopes.get((self.server(resource), self.vhost(resource)))
+    def place(self, resource: Resource[Any]) -> tuple[object, str]:
+        """Its key in `scopes`."""
+        return self.server(resource), self.vhost(resource)
 
     def title(self, scope: Scope) -> str:
         several = any(other.vhost == scope.vhost and other is not scope for other in self.scopes.values())

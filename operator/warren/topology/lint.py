@@ -65,12 +65,12 @@ def check(layout: Layout, locate: Callable[[Ref], object] = str) -> Iterator[Fin
 
 
 def _claims(layout: Layout, resource: Resource[Any]) -> Iterator[tuple[str, object, str]]:
-    spec, server = resource.spec, layout.server(resource)
+    spec = resource.spec
     path = "spec.name" if getattr(spec, "name", None) else "metadata.name"
     if key := claimed_key(resource):
-        yield path, (server, layout.vhost(resource)), f"the {key}"
+        yield path, layout.place(resource), f"the {key}"
     elif resource.ref.kind in (VHOST.name, USER.name):
-        yield path, server, f"the {resource.ref.kind.lower()} {resource.object_name!r}"
+        yield path, layout.server(resource), f"the {resource.ref.kind.lower()} {resource.object_name!r}"
     if isinstance(spec, UserSpec):
         yield "spec.secretName", resource.namespace, f"the Secret {secret_name(resource)}"
     elif isinstance(spec, WorkerSpec) and (target := spec.scale_target_ref):

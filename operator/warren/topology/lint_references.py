@@ -77,7 +77,7 @@ class Declared:
             self._brokers.update(((scope.vhost, key), scope.broker) for key in keys)
 
     def _beside(self, resource: Resource[Any]) -> set[Key]:
-        return self._keys.get((self._layout.server(resource), self._layout.vhost(resource)), set())
+        return self._keys.get(self._layout.place(resource), set())
 
     def has(self, resource: Resource[Any], key: Key) -> bool:
         plugins_own = key.kind == "exchange" and key.name.startswith("amq.rabbitmq.")

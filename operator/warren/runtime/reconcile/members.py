@@ -3,11 +3,10 @@
 import asyncio
 import contextlib
 from collections.abc import AsyncIterator, Collection, Iterable
-from dataclasses import dataclass, field
 from typing import Any
 
 from warren.api.conditions import Reason, Verdict
-from warren.api.kinds import BINDING, EXCHANGE, QUEUE, VHOST, Kind
+from warren.api.kinds import BINDING, EXCHANGE, QUEUE, Kind
 from warren.api.resource import FINALIZER, Ref, Resource
 from warren.broker.errors import BrokerError
 from warren.runtime.context import Context
@@ -15,17 +14,11 @@ from warren.runtime.links import Link
 from warren.runtime.reconcile.finalizers import Finalizers
 from warren.runtime.reporter import in_parallel
 from warren.runtime.workqueue import backoff
+from warren.topology.admission import Applicants, Members
 from warren.topology.claims import own_fault
 from warren.topology.deletion import retained, subject_of
-from warren.topology.server import out_of_place
 
 IN_A_VHOST = (QUEUE, EXCHANGE, BINDING)
-
-
-@dataclass
-class Members:
-    allowed: list[Resource[Any]] = field(default_factory=list)
-    refused: list[tuple[Resource[Any], Verdict]] = field(default_factory=list)
 
 
 def in_vhost(context: Context, broker: Ref, vhost: str | None, kinds: Collection[Kind[Any]]) -> list[Resource[Any]]:
@@ -43,21 +36,8 @@ def on_broker(context: Context, broker: Ref, kinds: Collection[Kind[Any]]) -> li
 
 
 async def admit(context: Context, resources: Iterable[Resource[Any]]) -> Members:
-    members = Members()
-    known: dict[tuple[Ref, str, str], Verdict | None] = {}
-    for resource in resources:
-        assert resource.broker
-        verdict = None
-        if resource.ref.kind != VHOST.name and (vhost := context.links.vhost_of(resource)):
-            use = (resource.broker, resource.namespace, vhost)
-            if use not in known:
-                known[use] = await context.links.refusal(*use)
-            verdict = known[use]
-        if verdict := verdict or out_of_place(resource, resource.broker):
-            members.refused.append((resource, verdict))
-        else:
-            members.allowed.append(resource)
-    return members
+    applicants = Applicants(resources, context.links.vhost_of)
+    return applicants.admit({use: await context.links.refusal(*use) for use in applicants.uses})
 
 
 @contextlib.asynccontextmanager

@@ -47,7 +47,8 @@ class ServerPass:
         self.changed_vhosts: set[str] = set()
 
     async def run(self, allowed: list[Resource[Any]]) -> None:
-        staying = [resource for resource in allowed if resource.deleted_at is None]
+        # Oldest first: of two Users that name one new Secret, the first to write it has it.
+        staying = sorted((r for r in allowed if r.deleted_at is None), key=lambda r: r.age)
         refused = server.refusals(staying, self._link.ref)
         jobs = [_Job(resource, verdict=refused.get(resource.ref)) for resource in staying]
         state = await read_server(self._management)
@@ -87,7 +88,7 @@ class ServerPass:
         kube, name = self._context.kube, accounts.secret_name(user)
         try:
             present = await secrets.find(kube, user.namespace, name)
-            if present and not self._may_write(user, present):
+            if present and not accounts.may_write_secret(user, secrets.written_for(present), self._context.store.find):
                 return server.secret_conflict(name)
             if ref := user.spec.password_secret_ref:
                 password = (await secrets.require(kube, user.namespace, ref.name)).value(ref.key)
@@ -103,13 +104,6 @@ class ServerPass:
             remedy = " Install the chart with rbac.writeSecrets=true." * (error.status == 403)
             return Verdict(Reason.REJECTED, f"The API server refused Secret {name!r}: {error}.{remedy}")
         return password
-
-    def _may_write(self, user: Resource[UserSpec], secret: secrets.Secret) -> bool:
-        writer = secrets.written_for(secret)
-        if writer is None:
-            return False
-        other = self._context.store.get(USER, user.namespace, writer)
-        return writer == user.name or other is None or accounts.secret_name(other) != secret.name
 
     async def _write(self, job: _Job, state: Server) -> None:
         for write in job.writes(state):
