@@ -4,7 +4,6 @@ Warren's defaults are safer than RabbitMQ's, but they are not the same. Wherever
 to a message, the field is written out with the value that the queue had.
 """
 
-import re
 from collections.abc import Callable
 from typing import Any
 
@@ -12,12 +11,12 @@ from warren.api.base import Json
 from warren.api.names import DEAD_LETTER_EXCHANGE, DEAD_LETTER_SUFFIX
 from warren.api.units import format_duration
 from warren.importers.source import Level
+from warren.topology.max_age import age_in_seconds
 from warren.topology.objects import Entity
 from warren.topology.settings import DEFAULT_DELIVERY_LIMIT, UNLIMITED
 
 Remark = Callable[[Level, str], None]
 
-_AGE_SECONDS = {"Y": 365 * 86400, "M": 30 * 86400, "D": 86400, "h": 3600, "m": 60, "s": 1}
 _BINARY = {"Ti": 2**40, "Gi": 2**30, "Mi": 2**20}
 _MOST_DAYS = 9999
 
@@ -30,8 +29,8 @@ def _duration(value: Any) -> Any:
 
 
 def _age(value: Any) -> Any:
-    match = re.fullmatch(r"([0-9]{1,12})([YMDhms])", str(value))
-    return _duration(1000 * int(match[1]) * _AGE_SECONDS[match[2]]) if match else value
+    seconds = age_in_seconds(value)
+    return value if seconds is None else _duration(1000 * seconds)
 
 
 def _size(value: Any) -> Any:

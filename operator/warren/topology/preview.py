@@ -10,6 +10,7 @@ from warren.topology.claims import Claims
 from warren.topology.effect import Effects, describe, same
 from warren.topology.goal import Goal
 from warren.topology.listing import Listings
+from warren.topology.max_age import age_in_seconds
 from warren.topology.objects import Entity, Key, Snapshot
 from warren.topology.planner import Plan, rerouted_by
 from warren.topology.progress import Progress
@@ -57,6 +58,12 @@ def after(snapshot: Snapshot, steps: Sequence[Step]) -> Snapshot:
     return _with_policies_attached(replace(snapshot, entities=entities, bindings=bindings, policies=policies))
 
 
+def _bound(limit: object) -> float:
+    """A limit as a number, where less lets less stay."""
+    number = limit if isinstance(limit, int) else age_in_seconds(limit)
+    return math.inf if number is None or number < 0 else number
+
+
 def _discards(before: Snapshot, later: Snapshot) -> Iterator[str]:
     was, will = Effects(before), Effects(later)
     for key, old in before.entities.items():
@@ -83,7 +90,7 @@ def _discards(before: Snapshot, later: Snapshot) -> Iterator[str]:
             ("delivery-limit", not routed, "a message that fails more often is discarded"),
         ):
             value = will.now(new, limit)
-            tighter = not same(limit, value, was.now(old, limit)) or (starts_dropping and "length" in limit)
+            tighter = _bound(value) < _bound(was.now(old, limit)) or (starts_dropping and "length" in limit)
             if applies and value is not None and tighter and not same(limit, value, -1):
                 yield f"On {holding}, {describe(limit, value)} from now on: {outcome}."
 

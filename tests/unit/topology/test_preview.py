@@ -1,0 +1,32 @@
+import pytest
+
+from tests.support.topology import parsed
+from warren.topology.claims import settle
+from warren.topology.objects import Snapshot
+from warren.topology.preview import preview
+
+UNROUTED = {"deadLetter": {"enabled": False}}
+DROPS = {"overflow": "drop-head", **UNROUTED}
+STREAM = {"type": "stream"}
+
+
+def play(spec, snapshot):
+    return preview(settle([parsed("Queue", "q", **spec)], broker_id="id", priority=100), snapshot)
+
+
+@pytest.mark.parametrize(
+    ("loose", "tight"),
+    [
+        pytest.param(UNROUTED, {"messageTTL": "1s", **UNROUTED}, id="a first TTL"),
+        pytest.param({"messageTTL": "1h", **UNROUTED}, {"messageTTL": "0s", **UNROUTED}, id="a TTL"),
+        pytest.param({"maxLength": 100, **DROPS}, {"maxLength": 10, **DROPS}, id="a length"),
+        pytest.param({"maxLength": 10, **UNROUTED}, {"maxLength": 100, **DROPS}, id="a full queue starts to drop"),
+        pytest.param({"maxAge": "1d", **STREAM}, {"maxAge": "9s", **STREAM}, id="an age"),
+        pytest.param({"deliveryLimit": 9, **UNROUTED}, {"deliveryLimit": 3, **UNROUTED}, id="a delivery limit"),
+        pytest.param(UNROUTED, {"deliveryLimit": 3, **UNROUTED}, id="a first delivery limit"),
+    ],
+)
+def test_only_a_tighter_limit_is_warned_of(loose, tight):
+    (warning,) = play(tight, play(loose, Snapshot()).after).warnings
+    assert "from now on" in warning
+    assert play(loose, play(tight, Snapshot()).after).warnings == ()
