@@ -10,7 +10,7 @@ import typer
 from warren.api.syntax import is_name, is_namespace
 from warren.cli.errors import Failure
 from warren.cli.file_options import Files
-from warren.cli.text import printable
+from warren.cli.text import counted, note
 
 
 def import_(
@@ -30,7 +30,9 @@ def import_(
     ] = None,
     cluster: Annotated[
         list[str] | None,
-        typer.Option(metavar="NAME", help="Take only the Topology Operator's resources for this RabbitmqCluster."),
+        typer.Option(
+            metavar="[NAMESPACE/]NAME", help="Take only the Topology Operator's resources for this RabbitmqCluster."
+        ),
     ] = None,
     users: Annotated[
         bool, typer.Option("--users", help="Convert users too. Each then needs a Secret with its password.")
@@ -62,13 +64,11 @@ def import_(
         raise
     for manifest in manifests:
         sys.stdout.buffer.write(f"---\n{to_yaml(manifest)}".encode())
-    sys.stdout.buffer.flush()
-    for note in notes:
-        print(printable(": ".join(filter(None, (note.place, note.level, note.message)))), file=sys.stderr)
+    for each in notes:
+        note(": ".join(filter(None, (each.place, each.level, each.message))))
     kinds = Counter(manifest["kind"] for manifest in manifests)
-    wrote = ", ".join(f"{count} {kind}{'s' * (count != 1)}" for kind, count in kinds.items())
-    print(f"Wrote {wrote or 'nothing'}.", file=sys.stderr)
-    if any(note.level is Level.LOST for note in notes):
+    note(f"Wrote {', '.join(counted(count, kind) for kind, count in kinds.items()) or 'nothing'}.")
+    if any(each.level is Level.LOST for each in notes):
         raise Failure(f"The manifests do not behave quite as the source does: see the lines with '{Level.LOST}'.")
 
 

@@ -1,7 +1,6 @@
 """`warren route`: the queues that a message would reach."""
 
 import json
-import sys
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
@@ -9,7 +8,7 @@ import typer
 from warren.cli.errors import Failure
 from warren.cli.file_options import Files, Namespace
 from warren.cli.options import Format, Output
-from warren.cli.text import printable
+from warren.cli.text import note, print_json, say
 
 if TYPE_CHECKING:
     from warren.topology.layout import Layout, Scope
@@ -49,19 +48,18 @@ def route(
     found = scope.router.route(exchange, key, headers)
     queues = sorted(found.queues)
     if output is Output.json:
-        print(json.dumps({"vhost": scope.vhost, "queues": queues, "unknownExchanges": sorted(found.unknown)}, indent=2))
+        print_json({"vhost": scope.vhost, "queues": queues, "unknownExchanges": sorted(found.unknown)})
     else:
-        sys.stdout.writelines(f"{printable(queue)}\n" for queue in queues)
+        say(*queues)
     for name in _compared_with_another_type(scope, headers):
-        note = f'A binding has {name!r} with the same spelling but another type, and 5 does not match "5".'
-        print(printable(note), file=sys.stderr)
+        note(f'A binding has {name!r} with the same spelling but another type, and 5 does not match "5".')
     if found.unknown:
         raise Failure(
             f"The message also reaches {', '.join(map(repr, sorted(found.unknown)))}, and where it goes from there "
             "is not known: the files do not declare that exchange, or a plugin does its routing."
         )
     if not queues:
-        print("No queue gets this message: RabbitMQ drops it, or returns it if it is mandatory.", file=sys.stderr)
+        note("No queue gets this message: RabbitMQ drops it, or returns it if it is mandatory.")
 
 
 def _header(pair: str) -> tuple[str, Any]:

@@ -64,4 +64,6 @@ def run(
     except KubeError as error:
         raise Failure(str(error)) from None
     except OSError as error:
+        if address is None:
+            raise
         raise Failure(f"Cannot listen on {listen}: {error.strerror}. Choose another --listen.") from None

@@ -1,13 +1,12 @@
 """`warren validate`: the API server's verdict without a cluster, and what only shows between resources."""
 
-import json
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from warren.cli.file_options import Files, Namespace
 from warren.cli.options import Format, Output
-from warren.cli.text import printable
+from warren.cli.text import counted, print_json, say
 
 if TYPE_CHECKING:
     from warren.cli.files import Manifests, Remark
@@ -42,12 +41,10 @@ def validate(
             {**each.place._asdict(), "severity": "warning" if each.warning else "error", "message": each.message}
             for each in remarks
         ]
-        print(json.dumps({"valid": not failed, "resources": len(manifests.resources), "problems": problems}, indent=2))
+        print_json({"valid": not failed, "resources": len(manifests.resources), "problems": problems})
     else:
-        for remark in remarks:
-            print(printable(str(remark)))
         counts = {"resource": len(manifests.resources), "error": errors, "warning": warnings}
-        print(", ".join(f"{count} {noun}{'s' * (count != 1)}" for noun, count in counts.items()))
+        say(*map(str, remarks), ", ".join(counted(count, noun) for noun, count in counts.items()))
     raise typer.Exit(int(failed))
 
 

@@ -7,7 +7,7 @@ from typing import TypeVar
 from warren.api.base import Json
 from warren.importers import source
 from warren.importers.drafts import Draft
-from warren.importers.entities import is_plumbing, parsed
+from warren.importers.entities import SERVER_NAMED, is_plumbing, parsed
 from warren.importers.source import INTERNAL, Level, Source
 from warren.topology.objects import canonical
 
@@ -27,6 +27,9 @@ def _is_kept(found: Source, binding: source.Binding, queues: dict[source.Key, Dr
     destination = (binding.vhost, binding.destination)
     if binding.to_queue and destination in found.queues and destination not in queues:
         return False  # The queue's own note says why.
+    if binding.to_queue and binding.destination.startswith("amq."):
+        found.note_about(Level.NOTE, binding.origin, "queue", binding.destination, SERVER_NAMED)
+        return False
     for kind, name in (
         ("exchange", binding.exchange),
         ("queue" if binding.to_queue else "exchange", binding.destination),

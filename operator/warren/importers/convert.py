@@ -2,14 +2,15 @@
 
 import re
 from collections.abc import Collection, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from warren.api.base import Json
 from warren.importers import bindings, definitions, flaws, keda, topology_operator
+from warren.importers.clusters import on_one_cluster
 from warren.importers.drafts import Draft, name_all
 from warren.importers.entities import Entities, parsed
-from warren.importers.source import BadInput, Input, Level, Note, Source, listing
+from warren.importers.source import BadInput, Input, Level, Note, Origin, Source, listing
 from warren.importers.users import users
 
 _ORDER = ("Vhost", "User", "Exchange", "Queue", "Binding", "Worker")
@@ -40,7 +41,11 @@ def convert(documents: Sequence[Input], options: Options) -> Conversion:
     scalers = [each for each in documents if keda.recognises(each.body)]
     if not (exports or resources or scalers):
         raise BadInput("Nothing to import: expected a definitions export, or resources of rabbitmq.com or keda.sh.")
-    topology_operator.read_into(found, topology_operator.on_one_cluster(resources, options.clusters))
+    for each in documents:
+        if "kind" not in each.body and not definitions.recognises(each.body):
+            message = "This is neither a definitions export nor a Kubernetes resource, so it is skipped."
+            found.note(Level.NOTE, Origin(each), message)
+    topology_operator.read_into(found, on_one_cluster(resources, options.clusters))
     # An export that names no vhost is taken to be of the one that the resources beside it are in.
     if len(named := {vhost for vhost, _ in (*found.queues, *found.exchanges)}) == 1:
         found.vhost = found.vhost or named.pop()
@@ -51,7 +56,7 @@ def convert(documents: Sequence[Input], options: Options) -> Conversion:
     entities = Entities(found, source_major=source_major, target_major=_major(options.rabbitmq) or source_major)
     queues = list(entities.queues())
     drafts = [*entities.exchanges(), *queues, *bindings.attach(found, queues)]
-    drafts += _valid(found, [*_vhosts(found), *users(found, wanted=options.users)])
+    drafts += _beside_the_broker(found, _valid(found, [*_vhosts(found), *users(found, wanted=options.users)]), options)
     for draft in drafts:
         draft.origin = draft.origin.placed(options.namespace)
     name_all(drafts)
@@ -81,6 +86,17 @@ def _valid(found: Source, drafts: list[Draft]) -> list[Draft]:
         else:
             kept.append(draft)
     return kept
+
+
+def _beside_the_broker(found: Source, drafts: list[Draft], options: Options) -> list[Draft]:
+    """Vhosts, and Users that adopt, are allowed only in their Broker's namespace."""
+    if home := (options.broker or {}).get("namespace"):
+        for draft in drafts:
+            if draft.kind == "User" and draft.origin.placed(options.namespace).namespace != home:
+                message = f"only the Broker's namespace may adopt it, so its User is in {home}. Put its Secret there."
+                found.note_about(Level.NOTE, draft.origin, "user", draft.object_name or "", message)
+            draft.origin = replace(draft.origin, namespace=home)
+    return drafts
 
 
 def _vhosts(found: Source) -> Iterator[Draft]:

@@ -23,6 +23,7 @@ _FOR_QUEUES |= {"queue-version", "queue-leader-locator", "stream-filter-size-byt
 _FOR_EXCHANGES = {"alternate-exchange", "shards-per-node", "routing-key"}
 _DEFAULT_PRIORITY = 100
 _LAST_WITH_MIRRORING = (3, 13)
+SERVER_NAMED = "left out, as the broker named it for one client's connection."
 _TRANSIENT = (
     "Warren keeps only durable objects that are not exclusive or auto-delete. Leave it to the application that "
     "declares it, or make it durable in the source."
@@ -139,7 +140,7 @@ class Entities:
             remark(Level.FLAW, f"RabbitMQ ignores arguments without x-, so these are left out: {ignored}.")
         entity = Entity(Key("queue", queue.name), self._type(queue), arguments)
         if queue.name.startswith("amq."):
-            remark(Level.NOTE, "left out, as the broker named it for one client's connection.")
+            remark(Level.NOTE, SERVER_NAMED)
             return None
         policy, keys = self._in_effect(queue, entity)
         if queue.transient:

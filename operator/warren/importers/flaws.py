@@ -8,6 +8,7 @@ from warren.importers.entities import is_plumbing
 from warren.importers.source import Level, Source
 from warren.topology.objects import Binding, Entity, Key
 from warren.topology.routing import BUILT_IN, Router
+from warren.topology.settings import UNLIMITED
 
 # Only a binding that takes every key takes this one.
 _ANY_KEY = ".".join(["\0"] * 20)
@@ -73,7 +74,7 @@ class _Vhost:
             if (
                 queue.type == "quorum"
                 and (limit is not None or (self._major or 0) >= 4)
-                and limit not in (-1, 2**31 - 1)
+                and limit not in (-1, UNLIMITED)
             ):
                 self._say(
                     queue, "a delivery limit (20 by default on RabbitMQ 4) but no dead-letter route: it drops messages."

@@ -15,9 +15,9 @@ from warren.api.resource import PAUSED
 from warren.api.units import format_duration
 from warren.api.worker import PAUSED_REPLICAS, WorkerSpec
 from warren.importers.drafts import Draft
-from warren.importers.policies import matches
 from warren.importers.shapes import CamelShape, Metadata, read, resource_origin
 from warren.importers.source import Input, Level, Origin, Source
+from warren.topology.patterns import matches
 
 _KEDA_DELAY = 300
 _SHORTEST_DELAY = 15
@@ -71,7 +71,7 @@ def workers(
     by_name: dict[str, list[Draft]] = defaultdict(list)
     for queue in queues:
         by_name[queue.object_name or ""].append(queue)
-    pinned = {_workload(each.body): each for each in others if _pins_replicas(each.body)}
+    pinned = {_workload(each.body, namespace): each for each in others if _pins_replicas(each.body)}
     drafts = []
     for document in documents:
         kind, origin = document.body.get("kind"), resource_origin(document)
@@ -83,7 +83,7 @@ def workers(
         elif draft := _convert(found, origin.placed(namespace), by_name):
             drafts.append(draft)
             target = draft.spec["scaleTargetRef"]
-            if workload := pinned.get((target.get("kind", "Deployment"), origin.namespace or "", target["name"])):
+            if workload := pinned.get((target.get("kind", "Deployment"), draft.origin.namespace or "", target["name"])):
                 found.note(
                     Level.FLAW,
                     Origin(workload, ("spec", "replicas")),
@@ -103,8 +103,9 @@ def _pins_replicas(body: Json) -> bool:
     return _dig(body, "spec", "replicas") is not None and not _dig(body, "metadata", "uid")
 
 
-def _workload(body: Json) -> tuple[str, str, str]:
-    return str(body.get("kind")), str(_dig(body, "metadata", "namespace") or ""), str(_dig(body, "metadata", "name"))
+def _workload(body: Json, default_namespace: str | None) -> tuple[str, str, str]:
+    namespace = _dig(body, "metadata", "namespace") or default_namespace or ""
+    return str(body.get("kind")), str(namespace), str(_dig(body, "metadata", "name"))
 
 
 def _convert(found: Source, origin: Origin, queues: dict[str, list[Draft]]) -> Draft | None:
@@ -206,7 +207,10 @@ def _share(trigger: _Trigger, differences: list[str]) -> int:
 def _queues(trigger: _Trigger, queues: dict[str, list[Draft]], default_vhost: str | None) -> list[Draft]:
     name = trigger.text("queueName")
     by_pattern = trigger.text("useRegex").lower() == "true"
-    names = [each for each in queues if matches(name, each)] if by_pattern else [name]
+    try:
+        names = [each for each in queues if matches(name, each)] if by_pattern else [name]
+    except TimeoutError:
+        raise _StaysWithKeda(f"its pattern {name!r} takes too long to match. Simplify it") from None
     chosen = [queue for each in names for queue in queues.get(each, ())]
     vhost = trigger.text("vhostName") or _vhost_of(trigger.text("host"))
     if not vhost and len({queue.vhost for queue in chosen}) > 1:

@@ -10,13 +10,6 @@ from warren.topology.effect import SKIPS_POLICY
 from warren.topology.objects import Entity, Policy, canonical
 
 
-def matches(pattern: str, name: str) -> bool:
-    try:
-        return patterns.matches(pattern, name)
-    except TimeoutError:
-        return False
-
-
 class Policies:
     def __init__(self, found: Source, policies: Iterable[source.Policy]) -> None:
         self._found = found

@@ -9,6 +9,15 @@ from warren.api.base import Json
 from warren.api.resource import Problem
 from warren.importers.source import BadInput, Input, Origin, Path
 
+_PLAIN = {
+    "missing": "is required: add it",
+    "string_type": "must be text: put it in quotes",
+    "list_type": "must be a list",
+    **dict.fromkeys(("model_type", "dict_type"), "must be a mapping"),
+    **dict.fromkeys(("int_type", "int_parsing", "int_from_float"), "must be a whole number"),
+    **dict.fromkeys(("bool_type", "bool_parsing"), "must be true or false"),
+}
+
 
 def _pairs_as_mapping(value: Any) -> Any:
     """Before 4.0, rabbitmqctl exported some mappings as lists of pairs, and empty ones as []."""
@@ -59,9 +68,7 @@ def read(shape: type[S], document: Input, *path: str | int) -> S:
 
 
 def _fault(document: Input, path: Path, kind: str, message: str) -> str:
-    plain = {"missing": "is required: add it", "model_type": "must be a mapping", "dict_type": "must be a mapping"}
-    plain["string_type"] = "must be text: put it in quotes"
-    return f"{document.locate(path)}: {Problem(path, plain.get(kind, message))}"
+    return f"{document.locate(path)}: {Problem(path, _PLAIN.get(kind, message))}"
 
 
 def resource_origin(document: Input) -> Origin:

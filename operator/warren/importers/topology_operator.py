@@ -1,7 +1,7 @@
 """Reads the resources of RabbitMQ's Messaging Topology Operator, with the defaults that it gives them."""
 
 import re
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from typing import Literal
 
 from pydantic import Field
@@ -9,17 +9,7 @@ from pydantic import Field
 from warren.api.base import Json
 from warren.importers import source
 from warren.importers.shapes import CamelShape, Named, Table, read, resource_origin
-from warren.importers.source import BadInput, Input, Level, Origin, Source
-
-
-class _ClusterReference(CamelShape):
-    name: str | None = None
-    namespace: str | None = None
-    connection_secret: Named | None = None
-
-
-class _OnCluster(CamelShape):
-    rabbitmq_cluster_reference: _ClusterReference = Field(default_factory=_ClusterReference)
+from warren.importers.source import Input, Level, Origin, Source
 
 
 class _InVhost(CamelShape):
@@ -99,38 +89,6 @@ class _Cluster(CamelShape):
 
 def recognises(body: Json) -> bool:
     return str(body.get("apiVersion")).startswith("rabbitmq.com/")
-
-
-def _cluster(document: Input) -> tuple[str | None, str]:
-    origin = resource_origin(document)
-    if document.body.get("kind") == "RabbitmqCluster":
-        return origin.namespace, origin.name or ""
-    reference = read(_OnCluster, document, "spec").rabbitmq_cluster_reference
-    secret = reference.connection_secret
-    return reference.namespace or origin.namespace, reference.name or (secret.name if secret else "")
-
-
-def on_one_cluster(documents: Sequence[Input], chosen: Collection[str]) -> list[Input]:
-    """Equal names on two brokers are different queues, so two brokers are never merged unasked."""
-    clusters = [_cluster(document) for document in documents]
-    used = {c for c, d in zip(clusters, documents, strict=True) if c[1] and d.body.get("kind") != "RabbitmqCluster"}
-    placed = {name for namespace, name in used if namespace}
-    names = sorted(
-        f"{namespace}/{name}" if namespace else name for namespace, name in used if namespace or name not in placed
-    )
-    if not chosen and len(names) > 1:
-        raise BadInput(
-            f"The resources are for several RabbitMQ clusters: {', '.join(names)}. Import one at a time with "
-            "--cluster NAME, or repeat that option for names that are one broker."
-        )
-    wanted = {*chosen} or {name for _, name in used}
-    for name in wanted - {*names} - {name for _, name in used}:
-        raise BadInput(f"No resource is for the cluster {name!r}. They name: {', '.join(names) or 'none'}.")
-    return [
-        document
-        for document, (namespace, name) in zip(documents, clusters, strict=True)
-        if not name or not wanted or wanted & {name, f"{namespace}/{name}"}
-    ]
 
 
 def read_into(found: Source, documents: Sequence[Input]) -> None:

@@ -6,6 +6,7 @@ from warren.api.base import Json
 from warren.importers import naming
 from warren.importers.drafts import Draft
 from warren.importers.source import Level, Permission, Source, User, listing
+from warren.topology.accounts import marked_by
 
 
 def users(found: Source, *, wanted: bool) -> list[Draft]:
@@ -41,8 +42,8 @@ def _user(found: Source, user: User, grants: list[Permission]) -> Draft | None:
     wish = user.origin.name or user.name
     secret = user.password_secret or f"{naming.label(user.name)}-password"
     spec: Json = {"adopt": True, "passwordSecretRef": {"name": secret}, "deletionPolicy": "Retain"}
-    if user.tags:
-        spec["tags"] = user.tags
+    if tags := [tag for tag in user.tags if not marked_by([tag])]:  # Warren adds its own mark.
+        spec["tags"] = tags
     # An export and the manifests beside it may both have a grant.
     for grant in {grant.topic_exchange: grant for grant in grants}.values():
         patterns = {key: pattern for key, pattern in grant.patterns.items() if pattern}

@@ -133,6 +133,11 @@ def test_directories_are_searched_and_no_file_counts_twice(save, tmp_path):
     assert meaning(["d", "d/a.YAML"]) == MEANING
 
 
+def test_a_path_that_cannot_be_looked_at_is_reported():
+    (fault,) = read_documents(["x" * 300])[1]
+    assert fault.message == "cannot be read: file name too long"
+
+
 def test_standard_input(monkeypatch):
     monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(CLEAN.encode("utf-16"))))
     assert meaning(["-"]) == MEANING

@@ -99,6 +99,9 @@ def test_validate_gives_the_file_and_line_of_each_fault(warren):
         ([queue("q"), worker("a", "q"), worker("b", "q")], "claims the Deployment d too"),
         ([queue("a", deadLetter={"queue": "b"}), queue("b", deadLetter={"queue": "a"})], "'a' → 'b' → 'a'"),
         ([queue("a"), queue("a.dlq", deadLetter={"queue": "a"})], "'a' → 'a.dlq' → 'a'"),
+        ([[[queue("q", type="lazy")]], queue("r")], "Queue q: spec.type"),
+        ([{"apiVersion": "a.io/v1", "kind": "AllowList", "items": "all"}, queue("q", type="lazy")], "spec.type"),
+        ([queue("q") | {"metadata": {"name": "q", "deletionTimestamp": "0001-01-01"}}], "must be a time such as"),
         ([queue("q", deliveryLimit="3")], "must be a whole number, without quotes"),
         ([queue("q", extraPolicy={"max-length": 1})], "use maxLength"),
         ([queue("q", bindings=bound("amq.headers", arguments={"x-match": "some"}))], "must be one of all, any"),
@@ -229,8 +232,9 @@ def test_names_stay_text(warren):
 
 
 @pytest.mark.parametrize("file", ["shop.definitions.json", "shop.topology-operator.yaml"])
-def test_what_import_writes_is_valid(warren, file):
-    code, out, err = warren("import", (TOPOLOGIES / file).read_text(), "--users")
+@pytest.mark.parametrize("options", ["", "-n team --broker rabbit/main"])
+def test_what_import_writes_is_valid(warren, file, options):
+    code, out, err = warren("import", (TOPOLOGIES / file).read_text(), "--users", *options.split())
     assert code == 0 and "hunter2" not in out + err and "c2VjcmV0" not in out + err
     assert warren("validate", out, "--strict").code == 0
 

@@ -193,12 +193,17 @@ SHOVEL = {"component": "shovel", "name": "s", "value": {"src-uri": "amqp://u:hun
         (export(policies=[policy({"expires": 1}, priority=100)]), Level.NOTE, "policyPriority must be above 100"),
         (export(policies=[policy({"expires": 1}, pattern="(")]), Level.NOTE, "in effect on nothing"),
         (export(queues=[{"name": "amq.gen-1"}], bindings=[]), Level.NOTE, "one client's connection"),
+        (export(bindings=[binding("dlx", "amq.gen-1")]), Level.NOTE, "one client's connection"),
     ],
 )
 def test_what_differs_is_said(source, level, expected):
     conversion = run(source)
     assert expected in said(conversion, level)
     assert bool(said(conversion, Level.LOST)) == (level is Level.LOST)
+
+
+def test_a_document_of_no_known_form_is_not_skipped_in_silence():
+    assert "neither a definitions export nor" in said(run(export(), {"Queues": [{"name": "r"}]}), Level.NOTE)
 
 
 def test_a_sound_source_has_no_flaws():
@@ -236,7 +241,7 @@ def test_one_name_in_two_vhosts():
 
 
 USERS = {
-    "users": [{"name": "App_1", "password": "hunter2", "password_hash": "hunter2", "tags": "a, b"}],
+    "users": [{"name": "App_1", "password": "hunter2", "password_hash": "hunter2", "tags": "a, b, warren:id:ns"}],
     "permissions": [{"user": "App_1", "vhost": "/", "configure": "", "write": "^x$", "read": ".*"}],
     "topic_permissions": [{"user": "App_1", "vhost": "/", "exchange": "x", "write": "^a", "read": ""}],
 }
@@ -326,6 +331,20 @@ def test_two_clusters_are_not_merged():
     assert list(specs(run(*both, clusters=["other"]), "Queue")) == ["b"]
 
 
+def test_clusters_of_one_name_in_two_namespaces_are_not_merged():
+    both = theirs("Queue", "a", "east", name="a"), theirs("Queue", "b", "west", name="b")
+    with pytest.raises(BadInput, match="the namespace too: east/main, west/main"):
+        run(*both, clusters=["main"])
+    assert list(specs(run(*both, clusters=["west/main"]), "Queue")) == ["b"]
+    assert list(specs(run(*both, clusters=["east/main", "west/main"]), "Queue")) == ["a", "b"]
+
+
+@pytest.mark.parametrize("chosen", [[], ["main"], ["ns/main"]])
+def test_a_resource_without_a_namespace_is_for_the_one_cluster_of_that_name(chosen):
+    both = theirs("Queue", "a", None, name="a"), theirs("Queue", "b", name="b")
+    assert list(specs(run(*both, clusters=chosen), "Queue")) == ["a", "b"]
+
+
 @pytest.mark.parametrize(
     ("source", "expected"),
     [
@@ -371,6 +390,17 @@ def test_a_worker_finds_a_queue_that_only_the_export_has():
     conversion = run({"queues": [{"name": "Jobs"}]}, scaler(), namespace="rabbit")
     assert [manifest["metadata"]["namespace"] for manifest in conversion.manifests] == ["rabbit", "ns"]
     assert specs(conversion, "Worker")["w"]["queueRefs"] == [{"name": "jobs", "namespace": "rabbit"}]
+
+
+def test_a_pattern_that_never_ends_leaves_no_queue_out():
+    queues = {"queues": [{"name": "a"}, {"name": "a" * 60 + "b"}]}
+    conversion = run(queues, scaler(trigger={"queueName": "^(a|a)+$", "useRegex": "true"}))
+    assert specs(conversion, "Worker") == {} and "takes too long" in said(conversion, Level.LOST)
+
+
+def test_a_workload_that_pins_its_replicas_is_found_in_the_default_namespace():
+    workload = {"apiVersion": "apps/v1", "kind": "Deployment", "metadata": {"name": "w"}, "spec": {"replicas": 2}}
+    assert "w sets replicas" in said(run(JOBS, scaler(), workload, namespace="ns"), Level.FLAW)
 
 
 def test_a_paused_scaler_stays_paused():

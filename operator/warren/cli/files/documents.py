@@ -51,12 +51,18 @@ def read_documents(paths: Iterable[str | Path]) -> tuple[list[Document], list[Un
     return documents, faults
 
 
+def _is_list(value: Any) -> bool:
+    """Another kind may have a name such as AllowList too."""
+    named_so = isinstance(value, dict) and str(value.get("kind")).endswith("List") and "items" in value
+    return named_so and isinstance(value["items"], list | None)
+
+
 def _unpack(value: Any, place: Place, lines: Lines) -> Iterator[Document]:
-    if isinstance(value, dict) and str(value.get("kind")).endswith("List") and "items" in value:
+    if _is_list(value):
         value = value["items"]
     if isinstance(value, list):
         for index, item in enumerate(value):
-            if isinstance(item, dict):
+            if isinstance(item, dict | list):
                 yield from _unpack(item, Place(place.file, lines[id(value)][index]), lines)
     elif isinstance(value, dict):
         yield Document(value, place, lines)

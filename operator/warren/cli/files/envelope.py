@@ -58,6 +58,13 @@ def _is_key(key: Any) -> bool:
     return bool(re.fullmatch(_WORD, name)) and (not slash or is_name(prefix))
 
 
+def _is_time(text: str) -> bool:
+    try:
+        return datetime.fromisoformat(text).tzinfo is not None
+    except ValueError:
+        return False
+
+
 def _metadata(metadata: Json) -> Iterator[tuple[tuple[str | int, ...], str]]:
     sound: Json = {}
     for field, value in metadata.items():
@@ -78,9 +85,7 @@ def _metadata(metadata: Json) -> Iterator[tuple[tuple[str | int, ...], str]]:
     if sound.get("namespace") and not is_namespace(sound["namespace"]):
         yield ("namespace",), "must be a namespace: at most 63 lower-case letters, digits and '-'"
     for field in ("creationTimestamp", "deletionTimestamp"):
-        try:
-            datetime.fromisoformat(sound.get(field, "2000-01-01"))
-        except ValueError:
+        if field in sound and not _is_time(sound[field]):
             yield (field,), "must be a time such as 2026-01-31T12:00:00Z: remove it, the API server sets it"
     for field in ("labels", "annotations"):
         for key, value in sound.get(field, {}).items():

@@ -14,7 +14,7 @@ from warren.api.syntax import is_namespace
 from warren.cli.errors import Failure
 from warren.cli.files import envelope
 from warren.cli.files.documents import Document, read_documents
-from warren.cli.files.sources import Place, label
+from warren.cli.files.sources import Place, is_directory, label
 
 _MOST_SHOWN = 20
 
@@ -56,7 +56,7 @@ class Manifests:
                 return
             # Enough of it to check the spec, and for others to refer to it.
             body = {**body, "metadata": {key: str(metadata.get(key) or "") for key in ("name", "namespace")}}
-        parsed = resource.parse({**body, "status": _status(body)}, namespace)
+        parsed = resource.parse({**body, "status": None}, namespace)
         if first := self.documents.get(parsed.ref):
             message = f"{parsed.ref} is also at {first.start}, and the one applied last would win: remove or rename one"
             self.errors.append(Remark(document.place(("metadata", "name")), message))
@@ -64,10 +64,6 @@ class Manifests:
         self.documents[parsed.ref] = document
         self.resources.append(parsed)
         self.errors += (self.remark(parsed.ref, _with_hint(problem, body)) for problem in parsed.problems)
-
-
-def _status(body: dict[str, Any]) -> Any:
-    return body.get("status") if isinstance(body.get("status"), dict) else None
 
 
 def _with_hint(problem: Problem, body: Any) -> Problem:
@@ -118,6 +114,6 @@ def _nothing_found(paths: Sequence[str | Path], others: list[Document]) -> str:
     message = f"No resource of {API_VERSION} in {', '.join(label(str(path)) for path in paths)}."
     if any("queues" in d.body or str(d.body.get("apiVersion")).startswith("rabbitmq.com/") for d in others):
         return f"{message} Convert it first: warren import FILE > topology.yaml"
-    if any(Path(path).is_dir() for path in paths):
+    if any(map(is_directory, paths)):
         return f"{message} In a directory, only .yaml, .yml and .json files are read; name any other file itself."
     return message

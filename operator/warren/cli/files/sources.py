@@ -41,11 +41,16 @@ def label(path: str) -> str:
     return "<stdin>" if path == STDIN else path
 
 
+def is_directory(path: str | Path) -> bool:
+    """False too for a path that cannot be looked at, where pathlib would raise: reading it then says why."""
+    return path != STDIN and os.path.isdir(path)  # noqa: PTH112
+
+
 def expand(paths: Iterable[str | Path]) -> list[str]:
     """Each file once. A directory stands for the YAML and JSON files below it that are not hidden."""
     files: dict[str, str] = {}
     for path in map(str, paths):
-        for file in _below(path) if path != STDIN and path and Path(path).is_dir() else [path]:
+        for file in _below(path) if is_directory(path) else [path]:
             files.setdefault(file if file == STDIN else os.path.realpath(file), file)
     return list(files.values())
 
