@@ -15,6 +15,7 @@ from tests.support.commands import environment
 from tests.support.processes import command_name, descendants, is_alive, listening_hosts
 from warren.sandbox import HttpError, Process, SandboxError, free_port, programs
 from warren.sandbox.management import Management
+from warren.sandbox.process import clean_environment
 from warren.sandbox.workers import example
 
 LOOPBACK_IN_PROC = {"0100007F", "00000000000000000000000001000000"}
@@ -51,8 +52,10 @@ def test_the_sandbox_serves_on_loopback_until_ctrl_c(sandbox, tmp_path):
         kubectl apply -f {example("direct.yaml")}
         kubectl wait --for=condition=Ready --timeout=90s queue/warm
         python {example("producer.py")} --exchange colours --key orange hello
+        warren status
     """
-    subprocess.run(["sh", "-ec", script], env=sandbox.env, check=True)
+    elsewhere = {"WARREN_MANAGEMENT_URL": f"http://127.0.0.1:{free_port()}"}
+    subprocess.run(["sh", "-ec", script], env=sandbox.env | elsewhere, check=True)
     page = Management(*re.search(r"Management page +(\S+) +\((\S+) / (\S+)\)", sandbox.output()).groups())
     (message,) = page.post("queues", "/", "warm", "get", count=9, ackmode="ack_requeue_false", encoding="auto")
     assert message["payload"] == "hello"
@@ -84,7 +87,7 @@ def test_a_failed_start_names_the_part_and_leaves_nothing(sandbox, tmp_path):
     os.kill(apiserver, signal.SIGKILL)
     eventually(lambda: not sandbox.running)
     assert sandbox.exit_code == 1
-    assert "Error: kube-apiserver exited" in sandbox.output() and "Traceback" not in sandbox.output()
+    assert "error: kube-apiserver exited" in sandbox.output() and "Traceback" not in sandbox.output()
     assert_nothing_is_left(children, tmp_path)
 
 
@@ -100,6 +103,12 @@ def test_a_broker_keeps_its_data_over_a_restart_and_loses_it_in_a_reset():
         rabbitmq.reset()
         assert rabbitmq.api.get("queues") == []
         client.close()
+
+
+def test_children_are_not_pointed_at_another_broker(monkeypatch):
+    for name in ("WARREN_MANAGEMENT_URL", "WARREN_AMQP_URL", "WARREN_CACHE_DIR"):
+        monkeypatch.setenv(name, "mine")
+    assert [name for name, value in clean_environment().items() if value == "mine"] == ["WARREN_CACHE_DIR"]
 
 
 def test_processes_never_get_the_same_port():

@@ -6,9 +6,11 @@ import time
 from collections.abc import Iterator
 from enum import StrEnum
 from importlib.util import find_spec
-from typing import TYPE_CHECKING, Annotated, NoReturn
+from typing import TYPE_CHECKING, Annotated
 
 import typer
+
+from warren.cli.errors import Failure
 
 if TYPE_CHECKING:
     from warren.sandbox.stack import Stack
@@ -51,7 +53,7 @@ def sandbox(
 def running_stack(rabbitmq: Version) -> Iterator["Stack"]:
     """Start the sandbox for a command, and turn whatever goes wrong with it into a message."""
     if not (find_spec("rattler") and find_spec("cryptography")):
-        _fail(
+        raise Failure(
             "This command needs Warren's sandbox extra. Install Warren again with [sandbox] after its name "
             "or path, as in: pip install '.[sandbox]'"
         )
@@ -63,10 +65,7 @@ def running_stack(rabbitmq: Version) -> Iterator["Stack"]:
     try:
         with running(rabbitmq.value, typer.echo) as stack:
             yield stack
-    except (SandboxError, ConnectionRefusedError, ConnectionResetError, TimeoutError) as error:
-        _fail(str(error))
-
-
-def _fail(message: str) -> NoReturn:
-    typer.echo(f"Error: {message}", err=True)
-    raise typer.Exit(1)
+    except BrokenPipeError:  # Of our own output, as in `warren demo | head`.
+        raise
+    except (SandboxError, ConnectionError, TimeoutError) as error:
+        raise Failure(str(error)) from None

@@ -4,7 +4,6 @@ import base64
 import os
 import secrets
 import ssl
-import subprocess
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -13,10 +12,9 @@ import yaml
 from warren.api import crd
 from warren.sandbox import programs
 from warren.sandbox.certificates import Authority
-from warren.sandbox.errors import SandboxError
 from warren.sandbox.kubeapi import KubeApi, Object
 from warren.sandbox.ports import LOOPBACK, free_port
-from warren.sandbox.process import Process, Service, clean_environment
+from warren.sandbox.process import Process, Service, clean_environment, run
 from warren.sandbox.web import Endpoint
 
 OPERATOR_USER = "warren-operator"
@@ -100,10 +98,10 @@ class ControlPlane(Service):
 
     def kubectl(self, *args: str | Path, input: str | None = None) -> str:
         """Run kubectl and return its output. A failure raises SandboxError with what it said."""
-        return self._run("kubectl", args, input)
+        return run(self.bin / "kubectl", *args, env=self.env, input=input)
 
     def helm(self, *args: str | Path, input: str | None = None) -> str:
-        return self._run("helm", args, input)
+        return run(self.bin / "helm", *args, env=self.env, input=input)
 
     def write_kubeconfig(self, name: str, *, token: str, server: str | None = None, namespace: str = "default") -> Path:
         """A kubeconfig for another identity, such as a service account, or for a proxy at `server`."""
@@ -122,19 +120,6 @@ class ControlPlane(Service):
         path.touch(mode=0o600)
         path.write_text(yaml.safe_dump(config))
         return path
-
-    def _run(self, program: str, args: Sequence[str | Path], stdin: str | None) -> str:
-        done = subprocess.run(
-            [self.bin / program, *args],
-            input=stdin or "",
-            env=self.env,
-            capture_output=True,
-            text=True,
-            check=False,
-        )
-        if done.returncode:
-            raise SandboxError(f"{program} {' '.join(map(str, args))} failed: {done.stderr.strip()}")
-        return done.stdout
 
     def _etcd(self) -> Process:
         peer = f"http://{LOOPBACK}:{free_port()}"

@@ -4,9 +4,9 @@ The package is all Erlang bytecode, so it runs on any Debian release. apt works 
 and needs no root; it uses the mirror and proxy that the system is set up for, and checks the signature.
 """
 
+import functools
 import platform
 import shutil
-import subprocess
 import tempfile
 from pathlib import Path
 
@@ -14,6 +14,9 @@ from rich.console import Console
 from rich.progress import Progress
 
 from warren.sandbox.errors import Unavailable
+from warren.sandbox.process import run
+
+_run = functools.partial(run, error=Unavailable)
 
 _KEYRING = Path("/usr/share/keyrings/debian-archive-keyring.gpg")
 
@@ -71,10 +74,3 @@ def _mirror() -> str:
                 case [uri, suite, "main"] if suite in suites and "debian" in uri:
                     return uri
     raise Unavailable("it comes from Debian, and this machine's apt sources name no Debian mirror.")
-
-
-def _run(*command: str, cwd: Path | None = None) -> str:
-    done = subprocess.run(command, cwd=cwd, capture_output=True, text=True, check=False)
-    if done.returncode:
-        raise Unavailable(f"`{' '.join(command)}` failed: {done.stderr.strip()}")
-    return done.stdout

@@ -60,12 +60,7 @@ class KubeApi:
 
     def find(self, kind: str, name: str, namespace: str = "default") -> Any:
         """Like `get`, but None for what does not exist."""
-        try:
-            return self.get(kind, name, namespace)
-        except HttpError as error:
-            if error.status != 404:
-                raise
-            return None
+        return self.endpoint.if_present("GET", self.path(kind, name, namespace))
 
     def items(self, kind: str, namespace: str | None = "default", **query: object) -> list[Object]:
         """All objects of a kind in a namespace, or with None in the cluster."""
@@ -91,11 +86,7 @@ class KubeApi:
 
     def delete(self, kind: str, name: str | None, namespace: str = "default") -> None:
         """Ask to delete one object, or with None all in the namespace. It may be gone already."""
-        try:
-            self.endpoint.request("DELETE", self.path(kind, name, namespace))
-        except HttpError as error:
-            if error.status != 404:
-                raise
+        self.endpoint.if_present("DELETE", self.path(kind, name, namespace))
 
     def path(self, kind: str, name: str | None, namespace: str | None) -> str:
         if kind not in self._resources:

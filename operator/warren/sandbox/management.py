@@ -5,7 +5,6 @@ import ssl
 from typing import Any
 from urllib.parse import quote
 
-from warren.sandbox.errors import HttpError
 from warren.sandbox.web import Endpoint
 
 
@@ -21,12 +20,7 @@ class Management:
 
     def find(self, *path: str, **query: object) -> Any:
         """Like `get`, but None for what does not exist."""
-        try:
-            return self.get(*path, **query)
-        except HttpError as error:
-            if error.status != 404:
-                raise
-            return None
+        return self.endpoint.if_present("GET", _path(path), query)
 
     def put(self, *path: str, **body: object) -> Any:
         return self.endpoint.request("PUT", _path(path), body)
@@ -36,11 +30,7 @@ class Management:
 
     def delete(self, *path: str) -> None:
         """What is already gone is no error."""
-        try:
-            self.endpoint.request("DELETE", _path(path))
-        except HttpError as error:
-            if error.status != 404:
-                raise
+        self.endpoint.if_present("DELETE", _path(path))
 
 
 def _path(segments: tuple[str, ...]) -> str:

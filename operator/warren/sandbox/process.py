@@ -1,4 +1,4 @@
-"""Child processes that log to a file and never outlive their parent."""
+"""Child processes. Those that keep running log to a file and never outlive their parent."""
 
 import contextlib
 import os
@@ -15,6 +15,8 @@ from typing import Self
 from warren.sandbox import reaper
 from warren.sandbox.errors import SandboxError
 
+BROKER_OVERRIDES = ("WARREN_MANAGEMENT_URL", "WARREN_AMQP_URL")
+
 # Settings that would point a child at somebody's real cluster or broker, or route loopback through a proxy.
 _FOREIGN = (
     "KUBE",
@@ -22,6 +24,7 @@ _FOREIGN = (
     "ETCD",
     "RABBITMQ_",
     "ERL_",
+    *BROKER_OVERRIDES,
     "NOTIFY_SOCKET",
     "HTTP_PROXY",
     "HTTPS_PROXY",
@@ -31,6 +34,24 @@ _FOREIGN = (
 
 def clean_environment() -> dict[str, str]:
     return {name: value for name, value in os.environ.items() if not name.upper().startswith(_FOREIGN)}
+
+
+def run(
+    program: str | Path,
+    *args: str | Path,
+    env: Mapping[str, str] | None = None,
+    cwd: Path | None = None,
+    input: str | None = None,
+    error: type[SandboxError] = SandboxError,
+) -> str:
+    """Run a short-lived program and return its output. A failure raises `error` with what it said."""
+    done = subprocess.run(
+        [program, *args], input=input or "", env=env, cwd=cwd, capture_output=True, text=True, check=False
+    )
+    if done.returncode:
+        command = " ".join(map(str, (Path(program).name, *args)))
+        raise error(f"{command} failed: {done.stderr.strip() or done.stdout}")
+    return done.stdout
 
 
 class Process:

@@ -3,15 +3,13 @@
 import os
 import secrets
 import shutil
-import subprocess
 from collections.abc import Sequence
 from urllib.parse import quote
 
 from warren.sandbox import programs
-from warren.sandbox.errors import SandboxError
 from warren.sandbox.management import Management
 from warren.sandbox.ports import LOOPBACK, free_port, is_listening
-from warren.sandbox.process import Service, clean_environment
+from warren.sandbox.process import Service, clean_environment, run
 
 # Erlang would start a port mapper as a daemon that nobody stops, and listen on every interface. Its
 # schedulers would spin while idle, which starves the rest of the sandbox on a small machine.
@@ -98,18 +96,7 @@ class RabbitMQ(Service):
         self.start()
 
     def ctl(self, *args: str, program: str = "rabbitmqctl") -> str:
-        done = subprocess.run(
-            [self._installation.scripts / program, *args],
-            env=self.server.env,
-            cwd=self.directory,
-            stdin=subprocess.DEVNULL,
-            capture_output=True,
-            text=True,
-            check=False,
-        )
-        if done.returncode:
-            raise SandboxError(f"{program} {' '.join(args)} failed: {done.stderr.strip() or done.stdout}")
-        return done.stdout
+        return run(self._installation.scripts / program, *args, env=self.server.env, cwd=self.directory)
 
     def _settings(self) -> list[str]:
         return [

@@ -13,6 +13,7 @@ from warren.sandbox.control_plane import ControlPlane
 from warren.sandbox.errors import SandboxError, Unavailable
 from warren.sandbox.kubeapi import Object
 from warren.sandbox.operator import Operator
+from warren.sandbox.process import BROKER_OVERRIDES
 from warren.sandbox.rabbitmq import RabbitMQ
 
 
@@ -61,6 +62,7 @@ class Stack:
         tools = f"{self.plane.bin}:{Path(sys.executable).parent}"
         path = self.plane.directory / "env.sh"
         path.write_text(
+            f"unset {' '.join(BROKER_OVERRIDES)}\n"
             f"export KUBECONFIG={shlex.quote(str(self.plane.kubeconfig))}\n"
             f"export AMQP_URL={shlex.quote(self.rabbitmq.uri())}\n"
             f'export PATH={shlex.quote(tools)}:"$PATH"\n'
@@ -79,8 +81,12 @@ def running(version: str, say: Callable[[str], None]) -> Iterator[Stack]:
             rabbitmq.wait()
             plane.api.apply(_default_broker(rabbitmq))
             stack = Stack(plane, rabbitmq, operator)
-            stack.wait_ready("Broker", "default")
-            yield stack
+            try:
+                stack.wait_ready("Broker", "default")
+                yield stack
+            except Exception:
+                stack.check()  # A part that has died is the cause of whatever a client made of it.
+                raise
 
 
 def _obtainable(version: str, say: Callable[[str], None]) -> str:

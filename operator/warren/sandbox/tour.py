@@ -7,7 +7,6 @@ server, the broker or a worker's log, and a step whose outcome does not come end
 import json
 import logging
 import shlex
-import subprocess
 import sys
 import time
 from collections import Counter
@@ -21,9 +20,8 @@ from rich.padding import Padding
 from rich.syntax import Syntax
 from rich.text import Text
 
-from warren.sandbox.errors import SandboxError
 from warren.sandbox.kubeapi import Object, documents
-from warren.sandbox.process import clean_environment
+from warren.sandbox.process import clean_environment, run
 from warren.sandbox.stack import Stack
 from warren.sandbox.workers import LocalWorkers, Report, example
 
@@ -153,15 +151,8 @@ class Tour:
     def _publish(self, name: str, job: Object, count: int = 1) -> None:
         args = ["--key", "emails", "--id", name, *(["--count", str(count)] if count > 1 else [])]
         self._command(f"producer.py {' '.join(args)} '{json.dumps(job)}'")
-        done = subprocess.run(
-            [sys.executable, str(example("producer.py")), *args, json.dumps(job)],
-            env=clean_environment() | {"AMQP_URL": self._stack.rabbitmq.uri()},
-            capture_output=True,
-            text=True,
-            check=False,
-        )
-        if done.returncode:
-            raise SandboxError(f"The producer failed: {done.stderr}")
+        env = clean_environment() | {"AMQP_URL": self._stack.rabbitmq.uri()}
+        run(sys.executable, example("producer.py"), *args, json.dumps(job), env=env)
 
     def _connect(self) -> pika.Connection:
         return pika.Connection(pika.URLParameters(self._stack.rabbitmq.uri()), timeout=60)

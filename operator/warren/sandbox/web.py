@@ -56,6 +56,15 @@ class Endpoint:
             raise HttpError(response.status, str(said or text or response.reason))
         return reply
 
+    def if_present(self, method: str, path: str, query: Mapping[str, object] | None = None) -> Any:
+        """Like `request`, but None for what does not exist."""
+        try:
+            return self.request(method, path, query=query)
+        except HttpError as error:
+            if error.status != 404:
+                raise
+            return None
+
     def answers(self, path: str) -> bool:
         try:
             self.request("GET", path)

@@ -1,0 +1,25 @@
+import contextlib
+import signal
+import socket
+import threading
+
+import pytest
+
+from warren.cli.errors import Failure
+from warren.cli.sandbox import Version, running_stack
+from warren.sandbox import stack
+from warren.sandbox.web import Endpoint
+
+
+def test_a_server_that_hangs_up_gives_a_message(monkeypatch):
+    monkeypatch.setattr(stack, "running", lambda *_: contextlib.nullcontext())
+    monkeypatch.setattr(signal, "signal", lambda *_: None)
+
+    def hang_up():
+        with server.accept()[0] as connection:
+            connection.recv(4096)
+
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        threading.Thread(target=hang_up).start()
+        with pytest.raises(Failure, match="GET /api"), running_stack(Version.V4_3):
+            Endpoint(f"http://127.0.0.1:{server.getsockname()[1]}").request("GET", "/api")
