@@ -1,32 +1,98 @@
-"""Every manifest in the docs is one that the API server and Warren accept, and every link leads somewhere."""
+"""The docs against the code: manifests are accepted, reasons and fields are explained, and links lead somewhere."""
 
+import ast
 import re
+import textwrap
 from pathlib import Path
 
 import pytest
 import yaml
 
+from warren.api.conditions import Reason
+from warren.api.crd import definition
+from warren.api.kinds import KINDS
 from warren.api.resource import parse
+from warren.scaling.decision import Cause
 from warren.topology.settings import problems
 
 ROOT = Path(__file__).parents[2]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md")), *sorted(ROOT.glob("examples/**/*.md"))]
+INSTALL_NOTES = ROOT / "charts/warren/templates/NOTES.txt"
+
+YAML_BLOCK = re.compile(r"^ *```ya?ml\n(?P<body>.*?)^ *```", re.DOTALL | re.MULTILINE)
+HERE_DOCUMENT = re.compile(r"<<-?['\"]?(\w+)[^\n]*\n(?P<body>.*?)^\s*\1$", re.DOTALL | re.MULTILINE)
+
+
+def manual(name):
+    return (ROOT / f"docs/{name}.md").read_text()
 
 
 def manifests(page):
-    for block in re.findall(r"^ *```yaml\n(.*?)^ *```", page.read_text(), re.DOTALL | re.MULTILINE):
-        for document in yaml.safe_load_all(block):
-            if isinstance(document, dict) and str(document.get("apiVersion")).startswith("warren.dev/"):
-                yield document
+    text = page.read_text()
+    found = [
+        document
+        for block in (*YAML_BLOCK.finditer(text), *HERE_DOCUMENT.finditer(text))
+        for document in yaml.safe_load_all(textwrap.dedent(block["body"]))
+        if isinstance(document, dict) and str(document.get("apiVersion")).startswith("warren.dev/")
+    ]
+    written = re.findall(r"apiVersion\W+warren", text)
+    assert len(found) == len(written), f"{page.name} has a manifest outside its YAML blocks and here-documents"
+    return found
 
 
 def test_every_manifest_is_valid(plane):
-    found = [(page.name, manifest) for page in PAGES for manifest in manifests(page)]
+    found = [(page.name, manifest) for page in (*PAGES, INSTALL_NOTES) for manifest in manifests(page)]
     assert len(found) > 15
     for page, manifest in found:
         assert problems(parse(manifest)) == (), page
         manifest["metadata"]["namespace"] = "default"
         assert plane.api.apply(manifest, dry_run=True), page
+
+
+def rows(text):
+    """The code words in the first column of the tables."""
+    cells = re.findall(r"^\| (.*?) \|", text, re.MULTILINE)
+    return {word for cell in cells for word in re.findall(r"`(.*?)`", cell)}
+
+
+def event_reasons():
+    """The words in the first argument of each `Event(...)` in the source."""
+    return {
+        word.value
+        for source in ROOT.glob("operator/warren/**/*.py")
+        for call in ast.walk(ast.parse(source.read_text()))
+        if isinstance(call, ast.Call) and ast.unparse(call.func) == "Event"
+        for word in ast.walk([*call.args, *(each.value for each in call.keywords if each.arg == "reason")][0])
+        if isinstance(word, ast.Constant)
+    }
+
+
+def test_troubleshooting_has_each_reason_and_event_and_no_other():
+    reasons, events = manual("troubleshooting").split("\n## By symptom")[0].split("\n## By event")
+    assert rows(reasons) == set(Reason) - {Reason.READY}
+    assert rows(events) == event_reasons()
+
+
+def test_each_scaling_rule_is_explained():
+    assert set(Cause) - rows(manual("scaling")) == set()
+
+
+def field_names(schema):
+    for name, field in schema.get("items", schema).get("properties", {}).items():
+        yield name
+        if name not in ("namespaceSelector", "template"):  # Kubernetes' own.
+            yield from field_names(field)
+
+
+@pytest.mark.parametrize("kind", KINDS.values(), ids=str)
+def test_a_kinds_page_has_each_field(kind):
+    (version,) = definition(kind)["spec"]["versions"]
+    parts = version["schema"]["openAPIV3Schema"]["properties"]
+    opening, fields, _, status = re.split(r"\n## (?:Fields|Tasks|Status)\n", manual(kind.name.lower()))
+    assert f"`{kind.short_name}`" in opening
+    assert set(field_names(parts["spec"])) - set(re.findall(r"\w+", " ".join(rows(fields)))) <= {"name", "namespace"}
+    explained = {"conditions", "observedGeneration", *re.findall(r"`(\w+)`", status)}
+    assert set(parts["status"]["properties"]) - explained == set()
 
 
 def anchors(page):

@@ -1,4 +1,5 @@
 # Warren, and an application that uses it. Replace repoURL with a repository that holds this one's files.
+# The application needs a Broker named default in the namespace mailer.
 apiVersion: argoproj.io/v1alpha1
 kind: Application
 metadata:

@@ -1,4 +1,5 @@
 # Warren, and an application that uses it. Replace url with a repository that holds this one's files.
+# The application needs a Broker named default in the namespace mailer.
 apiVersion: source.toolkit.fluxcd.io/v1
 kind: GitRepository
 metadata:
