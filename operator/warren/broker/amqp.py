@@ -35,7 +35,7 @@ class Count:
 
 
 class _Connection(AsyncioConnection):
-    """pika offers these two to its adapters only."""
+    """pika has no public way to write frames of our own, nor to leave a peer that does not answer a close."""
 
     def send(self, frames: bytes) -> None:
         self._adapter_emit_data(frames)
@@ -160,14 +160,17 @@ class Amqp:
                     f"TLS with {where} failed: {getattr(cause, 'verify_message', None) or cause.reason}. Check "
                     "tls.caSecretRef, tls.clientCertSecretRef, and that the server's certificate names this host."
                 )
-        codes = {cause.reply_code for cause in causes if isinstance(cause, exceptions.ConnectionClosedByBroker)}
-        if 403 in codes or any(isinstance(cause, exceptions.AuthenticationError) for cause in causes):
+        closing = next((cause for cause in causes if isinstance(cause, exceptions.ConnectionClosedByBroker)), None)
+        code = None if self._opened.done() or closing is None else closing.reply_code
+        if code == 403 or any(isinstance(cause, exceptions.AuthenticationError) for cause in causes):
             return Unauthorized(f"{where} refused the login. Check the user and password in the Broker's Secret.")
-        if 530 in codes:
+        if code == 530:
             return Unauthorized(
                 f"{where} refused a connection to vhost {self._vhost!r}. Check that it exists, that the Broker's "
                 "user has permissions on it, and that no connection limit is reached."
             )
+        if closing:
+            return Unreachable(f"{where} closed the connection: {closing.reply_text}. Check RabbitMQ's log.")
         if self._opened.done():
             return Unreachable(f"The connection to {where} broke off. Check that RabbitMQ is running.")
         hint = ", and whether it asks for tls.clientCertSecretRef" if str(where).startswith("amqps:") else ""

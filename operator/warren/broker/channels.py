@@ -17,7 +17,7 @@ async def read_channels(management: Management, vhost: str) -> list[tuple[str, i
 
 
 async def sees_all_channels(management: Management) -> bool:
-    """To any other user RabbitMQ shows just that user's own channels, and says nothing of the rest."""
+    """To any other user RabbitMQ shows just that user's own channels and consumers, and says nothing of the rest."""
     user = await management.get("whoami")
     tags = user.get("tags") if isinstance(user, dict) else None
     return isinstance(tags, list) and any(tag in ("monitoring", "administrator") for tag in tags)

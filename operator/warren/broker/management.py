@@ -1,10 +1,12 @@
 """RabbitMQ's HTTP API: every call has a deadline, and every name is one path segment."""
 
+import contextlib
+import functools
 import html
 import json
 import re
 import ssl
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any, Self
 from urllib.parse import quote, urlencode
 
@@ -30,8 +32,21 @@ READ_SECONDS = 15.0
 # A policy write takes seconds in a vhost with thousands of queues.
 WRITE_SECONDS = 60.0
 MAX_REPLY_BYTES = 128 * 2**20
-# A cluster that cannot agree in time answers 400, as it does to a bad request.
-_TIMED_OUT = re.compile(r"due to (a )?timeout|timed out|^timeout$")
+# A cluster that cannot agree in time, or reach a node, answers 400, as it does to a bad request.
+_PASSING = re.compile(r"due to (a )?timeout|timed out|^timeout$|^Node .* could not be contacted|^Request to node ")
+# RabbitMQ 4 takes 5,000 bytes for a binding, so none is spent on spaces or escapes.
+_compact_json = functools.partial(json.dumps, separators=(",", ":"), ensure_ascii=False)
+# This path lists the queues of all vhosts, unless a header names the one that is meant.
+_SHADOWED = ("queues", "detailed")
+
+
+def _spelled(reason: object) -> str:
+    """Some reasons are Erlang terms, in which text is a list of code points."""
+    if not isinstance(reason, list):
+        return str(reason)
+    if all(type(part) is int and 32 <= part < 256 for part in reason):
+        return bytes(reason).decode(errors="replace")
+    return " ".join(map(_spelled, reason))
 
 
 class Management:
@@ -56,6 +71,7 @@ class Management:
             connector=aiohttp.TCPConnector(limit=connections, ssl=self._tls or True),
             headers={"Authorization": login, "Accept-Encoding": "identity"},
             cookie_jar=aiohttp.DummyCookieJar(),
+            json_serialize=_compact_json,
         )
 
     def pinned(self) -> "Management":
@@ -80,6 +96,16 @@ class Management:
             raise self._not_rabbitmq(f"something other than a list of {path[0]}")
         return rows
 
+    @contextlib.contextmanager
+    def expecting_fields(self) -> Iterator[None]:
+        """For code that takes replies apart, and counts on their being as RabbitMQ gives them."""
+        try:
+            yield
+        except (AttributeError, KeyError, TypeError, ValueError):
+            raise NotRabbitMQ(
+                f"A reply from {self.endpoint.management_url} lacks fields. Check any proxy before it."
+            ) from None
+
     async def put(self, *path: str, body: Json) -> None:
         await self._request("PUT", path, WRITE_SECONDS, body=body)
 
@@ -103,7 +129,7 @@ class Management:
     async def _request(
         self,
         method: str,
-        path: Sequence[str],
+        path: tuple[str, ...],
         deadline: float,
         *,
         query: dict[str, str] | None = None,
@@ -117,6 +143,7 @@ class Management:
                 method,
                 self._url(path, query),
                 json=body,
+                headers={"X-Vhost": path[1]} if path == _SHADOWED else None,
                 allow_redirects=False,
                 server_hostname=self.endpoint.server_name if self._tls else None,
                 timeout=aiohttp.ClientTimeout(total=deadline, sock_connect=CONNECT_SECONDS),
@@ -143,18 +170,24 @@ class Management:
             return reply
         # Only RabbitMQ's own errors are quoted: any other server's page is not ours to pass on.
         own = isinstance(reply, dict) and {"error", "reason"} <= set(reply)
-        words = " ".join(html.unescape(str(reply["reason"])).split()) if own else None
+        words = " ".join(html.unescape(_spelled(reply["reason"])).split()) if own else None
         if status == 401:
             raise Unauthorized(words or "not authorised")
-        if status == 404 and (words or method == "DELETE"):
-            raise NotFound(words or "not found")
-        if words and method != "GET" and (status == 500 or (status == 400 and _TIMED_OUT.search(words))):
-            raise Faltered(words)
+        if status == 404 and words:
+            raise NotFound(words)
+        # A bare 500 is a crash of this one request, as when a refusal would quote a name that is not ASCII.
+        if method != "GET" and (status == 500 or (status == 400 and _PASSING.search(words or ""))):
+            raise Faltered(words or "HTTP 500, with no reason given")
         if words and 400 <= status < 500:
             raise Refused(words)
         if status >= 500 or status in (408, 429):
             raise Unreachable(
                 f"{self.endpoint.management_url} answered HTTP {status}. Check RabbitMQ and any proxy before it."
+            )
+        if method != "GET" and status >= 400 and status != 404:
+            raise Refused(
+                f"HTTP {status}, with no reason given. Check that the name is not one of the API's own paths, and "
+                "that any proxy lets this write through with its URL unchanged."
             )
         raise self._not_rabbitmq(f"HTTP {status}" + (", a redirect, which is not followed" * (300 <= status < 400)))
 

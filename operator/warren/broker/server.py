@@ -10,6 +10,11 @@ def _tags(row: Json) -> tuple[str, ...]:
 
 
 async def read_server(management: Management) -> Server:
+    with management.expecting_fields():
+        return Server(await _vhosts(management), await _users(management), management.endpoint.username)
+
+
+async def _users(management: Management) -> dict[str, UserState]:
     users = {
         row["name"]: UserState(_tags(row), row.get("password_hash") or "", row.get("hashing_algorithm") or "")
         for row in await management.rows("users")
@@ -21,8 +26,12 @@ async def read_server(management: Management) -> Server:
         if row["user"] in users:
             allowed = {key: row[key] for key in ("write", "read")}
             users[row["user"]].topic_permissions[row["vhost"], row["exchange"]] = allowed
+    return users
+
+
+async def _vhosts(management: Management) -> dict[str, VhostState]:
     limits = {row["vhost"]: dict(row["value"]) for row in await management.rows("vhost-limits")}
-    vhosts = {
+    return {
         row["name"]: VhostState(
             row.get("description") or "",
             _tags(row),
@@ -31,7 +40,6 @@ async def read_server(management: Management) -> Server:
         )
         for row in await management.rows("vhosts", disable_stats="true")
     }
-    return Server(vhosts, users, management.endpoint.username)
 
 
 async def run_write(management: Management, write: Write) -> None:

@@ -16,17 +16,19 @@ async def read_traits(management: Management, vhost: str, queue: str, version: t
         row = await management.get("queues", vhost, queue, disable_stats="true")
     except NotFound:
         return None
-    if row.get("state") in _OUT_OF_SERVICE:  # It would say that it is empty.
-        raise Unreachable(f"Queue {queue!r} is not in service ({row['state']}). Check RabbitMQ's nodes.")
-    if "effective_policy_definition" in row:
-        return Traits.of(row, row["effective_policy_definition"] or {}, version)
-    # 3.13 names the policy only in its list of queues, and leaves the definition in effect to be worked out.
-    snapshot = await read_structure(management, vhost)
-    effects, entity = Effects(snapshot), snapshot.entities.get(Key("queue", queue))
-    return Traits.of(row, {key: effects.now(entity, key) for key in POLICY_KEYS}, version) if entity else None
+    with management.expecting_fields():
+        if row.get("state") in _OUT_OF_SERVICE:  # It would say that it is empty.
+            raise Unreachable(f"Queue {queue!r} is not in service ({row['state']}). Check RabbitMQ's nodes.")
+        if "effective_policy_definition" in row:
+            return Traits.of(row, row["effective_policy_definition"] or {}, version)
+        # 3.13 names the policy only in its list of queues, and leaves the definition in effect to be worked out.
+        snapshot = await read_structure(management, vhost)
+        effects, entity = Effects(snapshot), snapshot.entities.get(Key("queue", queue))
+        return Traits.of(row, {key: effects.now(entity, key) for key in POLICY_KEYS}, version) if entity else None
 
 
 async def publishing_name(management: Management) -> str | None:
     """The one `user_id` that RabbitMQ accepts from this user, or None if it accepts any."""
     me = await management.get("whoami")
-    return None if "impersonator" in me.get("tags", ()) else str(me["name"])
+    with management.expecting_fields():
+        return None if "impersonator" in me.get("tags", ()) else str(me["name"])
