@@ -1,11 +1,13 @@
 """`warren dlq` and `warren move`, judged by where the messages end up."""
 
+import json
 import os
 import signal
 import struct
 import threading
 from collections import Counter
 
+import pika
 import pytest
 
 from tests.support import TcpProxy, eventually, on_versions, resource, start_rabbitmq
@@ -258,6 +260,18 @@ def test_move_changes_no_byte_of_the_properties(world):
         (moved,) = world.amqp.drain("new")
     assert moved.body == b"x" * 300_000
     assert Message.parse("", "", moved.properties.raw, b"").fields == Message.parse("", "", raw, b"").fields
+
+
+def test_bodies_of_any_length_move_and_headers_that_outgrow_a_frame_hold_up_nothing(world):
+    world.settle(resource("Queue", "jobs"))
+    payload = pika.spec.FRAME_MAX_SIZE - 8
+    bodies = [os.urandom(length) for length in (0, 1, payload, payload + 1, 2 * payload)]
+    world.amqp.publish("jobs.dlq", "too much", headers={"trace": "x" * (payload - 40)})
+    bury(world, bodies)
+    done = warren(world, "dlq", "replay", "jobs", "-o", "json", exits=1)
+    assert "1 message whose headers do not fit" in done.stderr and not json.loads(done.stdout)["complete"]
+    assert [message.body for message in world.amqp.drain("jobs")] == bodies
+    assert texts(world.amqp.drain("jobs.dlq")) == ["too much"]
 
 
 def test_mistakes_are_named_and_touch_nothing(world):

@@ -6,6 +6,7 @@ headers nest too deeply for it. Leaving them undecoded is also several times fas
 """
 
 import contextlib
+import functools
 import struct
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
@@ -26,27 +27,51 @@ _VALUE_SIZES = {
     tag: size for tags, size in {b"V": 0, b"tbB": 1, b"sUu": 2, b"Iif": 4, b"D": 5, b"lLdT": 8}.items() for tag in tags
 }
 _LENGTH = struct.Struct(">I")
+# Messages in one queue mostly have the same fields, and the same values in the headers that Warren reads and adds.
+_recall = functools.lru_cache(maxsize=64, typed=True)
+
+
+@_recall
+def _present(flags: int) -> tuple[str, ...]:
+    return tuple(name for name in _FIELDS if flags & _FLAGS[name])
+
+
+@_recall
+def _decoded(entry: bytes) -> Any:
+    try:
+        return data.decode_value(entry, 1 + entry[0])[0]
+    except (exceptions.AMQPError, struct.error, IndexError):
+        return entry[1 + entry[0] :]
+
+
+def _entry(key: str, value: Any) -> bytes:
+    pieces: list[bytes] = []
+    data.encode_short_string(pieces, key)
+    data.encode_value(pieces, value)
+    return b"".join(pieces)
+
+
+_scalar_entry = _recall(_entry)
 
 
 class Headers(Mapping[str, Any]):
-    """Decodes a value only when it is asked for."""
+    """Decodes a value only when it is asked for. Messages share equal values, so none may be changed."""
 
     def __init__(self, table: bytes = b"") -> None:
         self.entries: dict[str, bytes] = {}
-        start = _LENGTH.size
-        while start < len(table):
+        start, length = _LENGTH.size, len(table)
+        while start < length:
             tag = start + 1 + table[start]
             size = _VALUE_SIZES.get(table[tag])
             end = tag + 1 + (4 + _LENGTH.unpack_from(table, tag + 1)[0] if size is None else size)
-            self.entries[table[start + 1 : tag].decode(errors="surrogateescape")] = table[start:end]
+            self.entries[table[start + 1 : tag].decode("utf-8", "surrogateescape")] = table[start:end]
             start = end
 
     def __getitem__(self, key: str) -> Any:
-        entry = self.entries[key]
-        try:
-            return data.decode_value(entry, 1 + entry[0])[0]
-        except (exceptions.AMQPError, struct.error, IndexError):
-            return entry[1 + entry[0] :]
+        return _decoded(self.entries[key])
+
+    def get(self, key: str, default: Any = None) -> Any:
+        return _decoded(self.entries[key]) if key in self.entries else default
 
     def __contains__(self, key: object) -> bool:
         return key in self.entries
@@ -87,37 +112,35 @@ class Message:
     routing_key: str | bytes
     body: bytes
     headers: Headers
+    flags: int
     fields: dict[str, bytes]
 
     @classmethod
     def parse(cls, exchange: str | bytes, routing_key: str | bytes, raw: bytes, body: bytes) -> Self:
         flags, start, fields = int.from_bytes(raw[:2]), 2, {}
-        for name, flag in _FLAGS.items():
-            if flags & flag:
-                if name == "headers":
-                    end = start + 4 + _LENGTH.unpack_from(raw, start)[0]
-                else:
-                    end = start + (_FIELD_SIZES.get(name) or 1 + raw[start])
-                fields[name] = raw[start:end]
-                start = end
-        return cls(exchange, routing_key, body, Headers(fields.get("headers", b"")), fields)
+        for name in _present(flags):
+            if name == "headers":
+                end = start + 4 + _LENGTH.unpack_from(raw, start)[0]
+            else:
+                end = start + (_FIELD_SIZES.get(name) or 1 + raw[start])
+            fields[name] = raw[start:end]
+            start = end
+        return cls(exchange, routing_key, body, Headers(fields.get("headers", b"")), flags, fields)
 
     def text(self, name: str) -> str | None:
         """A property that is text, such as `message_id`."""
         return self.fields[name][1:].decode(errors="backslashreplace") if name in self.fields else None
 
-    def edited(self, edit: Edit) -> RawProperties:
-        pieces = [
-            entry for key, entry in self.headers.entries.items() if key not in edit.remove and key not in edit.add
-        ]
-        for key, value in edit.add.items():
-            data.encode_short_string(pieces, key)
-            data.encode_value(pieces, value)
-        table = b"".join(pieces)
-        fields = dict(self.fields)
-        if table or "headers" in fields:
-            fields["headers"] = _LENGTH.pack(len(table)) + table
-        if edit.remove_user_id:
-            del fields["user_id"]
-        flags = sum(_FLAGS[name] for name in fields)
-        return RawProperties(flags.to_bytes(2) + b"".join(fields[name] for name in _FIELDS if name in fields))
+    def edited(self, edit: Edit) -> bytes:
+        """The properties, encoded."""
+        remove, add, remove_user_id = edit
+        entries = [entry for key, entry in self.headers.entries.items() if key not in remove and key not in add]
+        for key, value in add.items():
+            entries.append(_entry(key, value) if isinstance(value, list) else _scalar_entry(key, value))
+        table, flags = b"".join(entries), self.flags
+        if table:
+            flags |= _FLAGS["headers"]
+        if remove_user_id:
+            flags &= ~_FLAGS["user_id"]
+        fields = {**self.fields, "headers": _LENGTH.pack(len(table)) + table}
+        return flags.to_bytes(2) + b"".join([fields[name] for name in _present(flags)])

@@ -58,6 +58,8 @@ class Tally:
     foreign: int = 0
     """Another queue's dead letters."""
     without_user_id: int = 0
+    oversized: int = 0
+    """Left in the source, for having more headers than the target takes."""
     blocked: str | None = None
     end: End = End.DONE
     failure: BrokerError | None = None
@@ -162,8 +164,14 @@ class Transfer:
             self._done(receipt)
         elif self._target:
             edit = action.sender.edit(message)
-            tally.without_user_id += edit.remove_user_id
-            self._target.send(message.edited(edit), message.body, receipt)
+            properties = message.edited(edit)
+            if self._target.fits(properties):
+                tally.without_user_id += edit.remove_user_id
+                self._target.send(properties, message.body, receipt)
+            else:
+                tally.selected -= 1
+                tally.oversized += 1
+                self._source.keep(receipt)
 
     def _done(self, receipt: Receipt) -> None:
         self.tally.done += 1

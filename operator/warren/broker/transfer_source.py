@@ -88,6 +88,7 @@ class Source:
         self._consumers: list[_Consumer] = []
         self._kept = 0
         self._quiet_since: float | None = None
+        self.window = self._most
 
     async def ready(self) -> int:
         count = await self._amqp.count(self.queue, CALL_SECONDS)
@@ -95,11 +96,10 @@ class Source:
             raise NotFound(f"Queue {self.queue!r} was deleted.")
         return count.ready
 
-    @property
-    def window(self) -> int:
+    def _fit_window(self) -> None:
         # Messages that stay cost no memory, and skipping them a few at a time would take too long.
         most = min(WINDOW, max(self._most, self._kept))
-        return max(1, min(most, WINDOW_BYTES // self._largest))
+        self.window = max(1, min(most, WINDOW_BYTES // self._largest))
 
     async def next(self) -> tuple[Receipt, Message] | None:
         """None if no message has come yet."""
@@ -135,6 +135,7 @@ class Source:
 
     def keep(self, receipt: Receipt) -> None:
         self._kept += 1
+        self._fit_window()
         receipt.consumer.kept += 1
         receipt.consumer.lane.kept += 1
         receipt.consumer.last_kept = receipt.tag
@@ -189,7 +190,9 @@ class Source:
 
         def deliver(_: object, method: Any, properties: Any, body: bytes) -> None:
             message = Message.parse(method.exchange, method.routing_key, properties.raw, body)
-            self._largest = max(self._largest, len(body) + len(properties.raw))
+            if (size := len(body) + len(properties.raw)) > self._largest:
+                self._largest = size
+                self._fit_window()
             self._inbox.append((Receipt(consumer, method.delivery_tag), message))
             self._bell.ring()
 

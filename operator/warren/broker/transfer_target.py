@@ -1,22 +1,37 @@
-"""Publishing to one queue, and telling which messages it has taken for good."""
+"""Publishing to one queue, and telling which messages it has taken for good.
 
+Frames are put together here: pika's publish encodes the same method anew for each message.
+"""
+
+import itertools
+import struct
 from collections.abc import Callable
 from typing import Any, Self
 
-from pika import spec
+from pika import frame, spec
 
 from warren.broker.amqp import Amqp, Channel
 from warren.broker.errors import NotFound
-from warren.broker.messages import RawProperties
 from warren.broker.transfer_source import CALL_SECONDS, Bell, Receipt
+
+_FRAME_START = struct.Struct(">BHI")  # Type, channel, size of the payload.
+_FRAME_END = bytes([spec.FRAME_END])
+_CONTENT_HEADER = struct.Struct(">HxxQ")  # Class, size of the body. The properties follow.
 
 
 class Target:
-    def __init__(self, channel: Channel, queue: str, bell: Bell, confirmed: Callable[[Receipt], None]) -> None:
+    def __init__(
+        self, amqp: Amqp, channel: Channel, queue: str, bell: Bell, confirmed: Callable[[Receipt], None]
+    ) -> None:
+        self._amqp = amqp
         self._channel = channel
         self.queue = queue
         self._bell = bell
         self._confirmed = confirmed
+        self._number = channel.raw.channel_number
+        # The default exchange reaches this queue and no other, and needs nothing declared.
+        self._publish = frame.Method(self._number, spec.Basic.Publish(routing_key=queue, mandatory=True)).marshal()
+        self._most_payload = channel.raw.connection.params.frame_max - _FRAME_START.size - len(_FRAME_END)
         self._sent = 0
         self._lost = False
         self.pending: dict[int, Receipt] = {}
@@ -27,7 +42,7 @@ class Target:
     @classmethod
     async def open(cls, amqp: Amqp, queue: str, bell: Bell, confirmed: Callable[[Receipt], None]) -> Self:
         channel = await amqp.channel(CALL_SECONDS)
-        target = cls(channel, queue, bell, confirmed)
+        target = cls(amqp, channel, queue, bell, confirmed)
         channel.closed.add_done_callback(lambda closed: bell.fail(closed.result()))
         channel.raw.add_on_return_callback(target._returned)
         channel.raw.connection.add_on_connection_blocked_callback(target._alarm)
@@ -39,25 +54,35 @@ class Target:
     def is_open(self) -> bool:
         return self._channel.raw.is_open and not self._lost
 
-    def send(self, properties: RawProperties, body: bytes, receipt: Receipt) -> None:
-        # The default exchange reaches this queue and no other, and needs nothing declared.
-        self._channel.raw.basic_publish("", self.queue, body, properties, mandatory=True)
+    def fits(self, properties: bytes) -> bool:
+        """Properties cannot be split. RabbitMQ delivers them at any size, but cuts off who sends more than a frame."""
+        return _CONTENT_HEADER.size + len(properties) <= self._most_payload
+
+    def send(self, properties: bytes, body: bytes, receipt: Receipt) -> None:
+        header = _CONTENT_HEADER.pack(spec.BasicProperties.INDEX, len(body)) + properties
+        self._amqp.send(self._publish + self._frame(spec.FRAME_HEADER, header))
+        for start in range(0, len(body), self._most_payload):
+            self._amqp.send(self._frame(spec.FRAME_BODY, body[start : start + self._most_payload]))
         self._sent += 1
         self.pending[self._sent] = receipt
+
+    def _frame(self, kind: int, payload: bytes) -> bytes:
+        return _FRAME_START.pack(kind, self._number, len(payload)) + payload + _FRAME_END
 
     def abandon(self) -> None:
         """No confirm counts from here on."""
         self._lost = True
 
-    def _answered(self, frame: Any) -> None:
+    def _answered(self, reply: Any) -> None:
         if self._lost:
             return
-        last = frame.method.delivery_tag
-        for number in [n for n in self.pending if n <= last] if frame.method.multiple else [last]:
+        last = reply.method.delivery_tag
+        numbers = list(itertools.takewhile(lambda n: n <= last, self.pending)) if reply.method.multiple else [last]
+        for number in numbers:
             receipt = self.pending.pop(number, None)
             if receipt is None:
                 continue
-            if isinstance(frame.method, spec.Basic.Ack):
+            if isinstance(reply.method, spec.Basic.Ack):
                 self._confirmed(receipt)
             else:
                 self.refused += 1
@@ -68,6 +93,6 @@ class Target:
         self.abandon()
         self._bell.fail(NotFound(f"Queue {self.queue!r} was deleted."))
 
-    def _alarm(self, _: object, frame: Any) -> None:
-        self.blocked = getattr(frame.method, "reason", None)
+    def _alarm(self, _: object, notice: Any) -> None:
+        self.blocked = getattr(notice.method, "reason", None)
         self._bell.ring()

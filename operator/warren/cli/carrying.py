@@ -139,7 +139,7 @@ async def _report(job: Job, tally: Tally) -> None:
                 "dryRun": dry_run,
                 "messages": tally.done,
                 "remaining": left,
-                "complete": tally.end in (End.DONE, End.LIMIT) and not tally.failure,
+                "complete": tally.end in (End.DONE, End.LIMIT) and not tally.failure and not tally.oversized,
             }
         )
     elif dry_run:
@@ -164,3 +164,8 @@ async def _report(job: Job, tally: Tally) -> None:
         )
     if tally.end is End.STOPPED:
         raise typer.Exit(INTERRUPTED)
+    if tally.oversized:
+        raise Failure(
+            f"Left in {source.name!r}: {counted(tally.oversized, 'message')} whose headers do not fit in a frame, "
+            "which is 128 KiB or RabbitMQ's frame_max if that is less. Take such messages with a consumer of your own."
+        )
