@@ -1,27 +1,32 @@
 """The API server, in plain JSON.
 
-The client library logs in and connects. Its generated models are passed over: Warren reads a few fields
-of each object, and building models for thousands of them costs more than the requests.
+The client library only logs in. Its generated models are passed over: Warren reads a few fields of each object,
+and building models for thousands of them costs more than the requests.
 """
 
+import asyncio
 import json
+import math
+import time
 from collections.abc import AsyncIterator, Callable, Mapping
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 from urllib.parse import quote, urlencode
 
 import aiohttp
-from kubernetes.aio.client.configuration import Configuration
-from kubernetes.aio.client.rest import RESTClientObject
 
 from warren.api.base import API_VERSION, Json
 from warren.api.kinds import KINDS
 from warren.api.resource import Ref
 from warren.kube import login
 from warren.kube.errors import KubeError
+from warren.kube.login import Login
 
 FIELD_MANAGER = "warren"
 DEADLINE = 15.0
 PAGE = 250
+# A login can run a credential plugin, so requests that are refused together share one.
+LOGIN_GAP = 2.0
+MOST_ATTEMPTS = 4
 
 
 def path(api_version: str, plural: str, namespace: str | None, *rest: str) -> str:
@@ -35,37 +40,46 @@ def resource_path(ref: Ref, *subresource: str) -> str:
     return path(API_VERSION, KINDS[ref.kind].plural, ref.namespace, ref.name, *subresource)
 
 
+def cause_of(error: BaseException) -> str:
+    """A failed request in words. Those of aiohttp can quote a proxy's password, and its reprs the token."""
+    if isinstance(error, aiohttp.ClientResponseError):
+        return f"HTTP {error.status}, {error.message}"
+    return str(error) or ("no answer in time" if isinstance(error, TimeoutError) else type(error).__name__)
+
+
+class _Reply(NamedTuple):
+    status: int
+    """0 when no answer came."""
+    body: Json | None
+    cause: str
+    stale_login: bool = False
+    retry_after: int | None = None
+
+
 class Kube:
     """`fence` is called before each write, and raises when this process may no longer write."""
 
-    def __init__(
-        self, configuration: Configuration, namespace: str, context: str | None, fence: Callable[[], None]
-    ) -> None:
-        self.configuration = configuration
-        self.namespace = namespace
+    def __init__(self, found: Login, context: str | None, fence: Callable[[], None]) -> None:
+        self.login = found
+        self.namespace = found.namespace
         self._context = context
         self._fence = fence
-        self.rest = RESTClientObject(configuration)
+        self._session = aiohttp.ClientSession()
+        self._logging_in = asyncio.Lock()
+        self._logged_in_again_at = -math.inf
 
     @classmethod
     async def connect(cls, context: str | None = None, *, fence: Callable[[], None] = lambda: None) -> Self:
-        configuration, namespace = await login.load(context)
-        try:
-            return cls(configuration, namespace, context, fence)
-        except OSError as error:
-            raise KubeError(0, f"Cannot load the kubeconfig's certificates: {error}. Check KUBECONFIG.") from None
+        return cls(await login.load(context), context, fence)
 
     async def close(self) -> None:
-        await self.rest.close()
+        await self._session.close()
 
     async def __aenter__(self) -> Self:
         return self
 
     async def __aexit__(self, *_: object) -> None:
         await self.close()
-
-    async def authorization(self) -> str | None:
-        return await self.configuration.get_api_key_with_prefix("BearerToken")
 
     async def request(
         self,
@@ -77,33 +91,72 @@ class Kube:
         content_type: str = "application/json",
         deadline: float = DEADLINE,
     ) -> Json:
-        headers = {"Accept": "application/json", "Content-Type": content_type, "User-Agent": FIELD_MANAGER}
-        if token := await self.authorization():
-            headers["Authorization"] = token
         if method != "GET":
             query = {"fieldManager": FIELD_MANAGER, **(query or {})}
+        target = path + (f"?{urlencode(query)}" if query else "")
+        data = None if body is None else json.dumps(body).encode()
+        for attempts_left in reversed(range(MOST_ATTEMPTS)):
+            used, started = self.login, time.monotonic()
+            reply = await self._send(used, method, target, data, content_type, deadline)
+            deadline -= time.monotonic() - started
+            if 200 <= reply.status < 300 and reply.body is not None:
+                return reply.body
+            pause = reply.retry_after or 0
+            if not attempts_left or deadline <= pause:
+                break
+            if reply.stale_login and await self._log_in_again(used):
+                continue
+            await asyncio.sleep(pause)
+            deadline -= pause
+            # After the pause a write is left to its caller, since what it was decided on may no longer hold.
+            if reply.retry_after is None or method != "GET":
+                break
+        raise KubeError(reply.status if reply.status >= 400 else 0, (reply.body or {}).get("message") or reply.cause)
+
+    async def _send(
+        self, using: Login, method: str, target: str, data: bytes | None, content_type: str, deadline: float
+    ) -> _Reply:
+        headers = {"Accept": "application/json", "Content-Type": content_type, **await using.headers()}
+        if method != "GET":
             self._fence()
-        url = f"{self.configuration.host}{path}" + (f"?{urlencode(query)}" if query else "")
-        rest: Any = self.rest
         try:
-            response = await rest.request(
-                method, url, headers, body, _request_timeout=aiohttp.ClientTimeout(total=deadline)
-            )
-            content = await response.read()
+            async with self._session.request(
+                method,
+                using.server + target,
+                headers=headers,
+                data=data,
+                ssl=using.tls,
+                server_hostname=using.server_name,
+                proxy=using.proxy,
+                timeout=aiohttp.ClientTimeout(total=deadline),
+            ) as response:
+                content = await response.read()
         except (aiohttp.ClientError, OSError) as error:
-            cause = str(error) or "no answer in time"
-            raise KubeError(0, f"Cannot reach the API server at {self.configuration.host}: {cause}") from None
+            cause = f"Cannot reach the API server at {using.server}: {cause_of(error)}"
+            return _Reply(0, None, cause, stale_login=isinstance(error, aiohttp.ClientSSLError))
         try:
-            reply = json.loads(content)
+            body = json.loads(content)
         except ValueError:
-            reply = None
-        if response.status < 300 and isinstance(reply, dict):
-            return reply
-        if response.status == 401:  # A token from a credential plugin has run out.
-            self.configuration, _ = await login.load(self._context)
-        message = reply.get("message") if isinstance(reply, dict) else None
-        status = response.status if response.status >= 400 else 0
-        raise KubeError(status, message or f"The API server answered HTTP {response.status}.")
+            body = None
+        status, wait = response.status, response.headers.get("Retry-After", "")
+        return _Reply(
+            status,
+            body if isinstance(body, dict) else None,
+            f"The API server answered HTTP {status}.",
+            # A credential plugin that failed leaves no credentials, and the anonymous user is answered with 403.
+            stale_login=status == 401 or (status == 403 and using.anonymous),
+            retry_after=int(wait) if wait.isdecimal() and (status == 429 or status >= 500) else None,
+        )
+
+    async def _log_in_again(self, used: Login) -> bool:
+        """Tokens and client certificates run out, and authorities are replaced. Whether there is a newer login."""
+        async with self._logging_in:
+            if self.login is used and time.monotonic() - self._logged_in_again_at >= LOGIN_GAP:
+                try:
+                    self.login = await login.load(self._context)
+                finally:
+                    self._logged_in_again_at = time.monotonic()
+        return self.login is not used
 
     async def get(self, path: str) -> Json | None:
         try:
@@ -133,6 +186,6 @@ class Kube:
     async def json_patch(self, path: str, operations: list[Json]) -> Json:
         return await self.request("PATCH", path, body=operations, content_type="application/json-patch+json")
 
-    async def apply(self, path: str, body: Json, *, manager: str = FIELD_MANAGER) -> Json:
-        query = {"fieldManager": manager, "force": "true"}
+    async def apply(self, path: str, body: Json) -> Json:
+        query = {"force": "true"}
         return await self.request("PATCH", path, query=query, body=body, content_type="application/apply-patch+yaml")

@@ -1,8 +1,18 @@
-"""Finding the cluster as kubectl does: a kubeconfig first, and only without one the pod's service account."""
+"""Finding the cluster as kubectl does: a kubeconfig first, and only without one the pod's service account.
 
+The client library reads the credentials. Where it or Python differs from kubectl, kubectl's way is restored here,
+since whoever can reach a cluster with kubectl expects Warren to reach the same one.
+"""
+
+import functools
+import ipaddress
 import os
+import ssl
+import urllib.request
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
+from urllib.parse import urlsplit
 
 import yaml
 from kubernetes.aio.client.configuration import Configuration
@@ -15,22 +25,94 @@ _NAMESPACE_FILE = Path(incluster_config.SERVICE_TOKEN_FILENAME).with_name("names
 _UNTYPED: tuple[Any, Any] = kube_config, incluster_config
 
 
-async def load(context: str | None) -> tuple[Configuration, str]:
-    """The client's settings, and the default namespace."""
+@dataclass(frozen=True)
+class Login:
+    server: str
+    namespace: str
+    """The default one."""
+    tls: ssl.SSLContext
+    server_name: str | None
+    proxy: str | None = field(repr=False)
+    _credentials: Configuration = field(repr=False)
+
+    @property
+    def anonymous(self) -> bool:
+        return not self._credentials.api_key and not self._credentials.cert_file
+
+    async def headers(self) -> dict[str, str]:
+        """To be asked for each request, since the kubelet replaces a pod's token."""
+        try:
+            token = await self._credentials.get_api_key_with_prefix("BearerToken")
+        except (ConfigException, OSError) as error:
+            raise KubeError(0, f"Cannot read the pod's service account token: {error}") from None
+        # A token that comes from a file may end in a line break.
+        return {"User-Agent": "warren", **({"Authorization": token.strip()} if token else {})}
+
+
+async def load(context: str | None) -> Login:
     from_file, from_pod = _UNTYPED
-    configuration = Configuration()
+    found = Configuration()
     home = Path("~/.kube/config").expanduser()
     files = os.environ.get("KUBECONFIG") or (str(home) if home.exists() else None)
     try:
         if files:
-            loader = await from_file.load_kube_config(files, context, configuration, persist_config=False)
-            return configuration, loader.current_context["context"].get("namespace") or "default"
-        if context is None and os.environ.get("KUBERNETES_SERVICE_HOST"):
-            from_pod.load_incluster_config(configuration)
-            return configuration, _NAMESPACE_FILE.read_text().strip()
-    except yaml.YAMLError:  # Its text would quote the file, keys and all.
+            paths, current = _kubeconfigs(files)
+            loader = await from_file.load_kube_config(paths, context or current, found, persist_config=False)
+            namespace = loader.current_context["context"].get("namespace") or "default"
+        elif context is None and os.environ.get("KUBERNETES_SERVICE_HOST"):
+            from_pod.load_incluster_config(found)
+            namespace = _NAMESPACE_FILE.read_text().strip()
+        else:
+            raise KubeError(0, "No kubeconfig was found. Set KUBECONFIG, or try Warren with `warren sandbox`.")
+        proxy = found.proxy or proxy_for(found.host, urllib.request.getproxies_environment())
+        return Login(found.host, namespace, _tls(found), found.tls_server_name, proxy, found)
+    except (yaml.YAMLError, UnicodeError):  # Their text would quote the file, keys and all.
         raise KubeError(0, f"The kubeconfig {files} is not valid YAML. Mend it, or set KUBECONFIG.") from None
-    except (ConfigException, OSError, TypeError, KeyError, AttributeError) as error:
+    except (ConfigException, OSError, TypeError, ValueError, KeyError, AttributeError) as error:
         source = f"the kubeconfig {files}" if files else "the pod's service account"
         raise KubeError(0, f"Cannot use {source}: {error}. Check KUBECONFIG and --context.") from None
-    raise KubeError(0, "No kubeconfig was found. Set KUBECONFIG, or try Warren with `warren sandbox`.")
+
+
+@functools.cache
+def _kubeconfigs(files: str) -> tuple[str, str | None]:
+    """The files that are not empty, and the first current context among them, where the library takes the last.
+
+    It is remembered, so that logging in again after a `kubectl config use-context` leads to the same cluster.
+    """
+    paths = (Path(name).expanduser() for name in files.split(os.pathsep) if name)
+    configs = {str(path): config for path in paths if path.exists() and (config := yaml.safe_load(path.read_text()))}
+    if not configs:
+        raise ConfigException("it is missing or empty")
+    current = next(filter(None, (config.get("current-context") for config in configs.values())), None)
+    return os.pathsep.join(configs), current
+
+
+def _tls(found: Configuration) -> ssl.SSLContext:
+    tls = ssl.create_default_context(cafile=found.ssl_ca_cert)
+    # Python 3.13 insists on key identifiers, which the authorities of some clusters lack, EKS's among them.
+    # Before 3.13, it does not take an intermediate authority as the one to trust.
+    tls.verify_flags = tls.verify_flags & ~ssl.VERIFY_X509_STRICT | ssl.VERIFY_X509_PARTIAL_CHAIN
+    if found.cert_file:
+        tls.load_cert_chain(found.cert_file, found.key_file)
+    if not found.verify_ssl:
+        tls.check_hostname, tls.verify_mode = False, ssl.CERT_NONE
+    return tls
+
+
+def proxy_for(server: str, proxies: dict[str, str]) -> str | None:
+    """The environment's proxy for this URL. Unlike Python, kubectl spares loopback, and reads ranges in NO_PROXY."""
+    url = urlsplit(server)
+    proxy, host = proxies.get(url.scheme), url.hostname or ""
+    ranges = ("127.0.0.0/8", "::1", *proxies.get("no", "").split(","))
+    if not proxy or host == "localhost" or any(_within(host, each.strip()) for each in ranges):
+        return None
+    if urllib.request.proxy_bypass_environment(url.netloc, proxies):  # type: ignore[attr-defined]
+        return None
+    return proxy if "://" in proxy else f"http://{proxy}"
+
+
+def _within(host: str, network: str) -> bool:
+    try:
+        return ipaddress.ip_address(host) in ipaddress.ip_network(network, strict=False)
+    except ValueError:
+        return False

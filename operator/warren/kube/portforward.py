@@ -14,7 +14,7 @@ from typing import NamedTuple
 import aiohttp
 
 from warren.api.base import Json
-from warren.kube.client import DEADLINE, Kube, path
+from warren.kube.client import DEADLINE, Kube, cause_of, path
 from warren.kube.errors import KubeError
 
 _DATA, _ERRORS = 0, 1
@@ -111,8 +111,7 @@ async def forward(kube: Kube, to: PodPort) -> AsyncIterator[Forward]:
         tasks.add(task)
         task.add_done_callback(tasks.discard)
 
-    connector = aiohttp.TCPConnector(ssl=kube.rest.ssl_context, limit=0)
-    async with aiohttp.ClientSession(connector=connector, trust_env=True) as session:
+    async with aiohttp.ClientSession(connector=aiohttp.TCPConnector(limit=0)) as session:
         server = await asyncio.start_server(accept, "127.0.0.1", 0)
         state.port = server.sockets[0].getsockname()[1]
         try:
@@ -125,16 +124,16 @@ async def forward(kube: Kube, to: PodPort) -> AsyncIterator[Forward]:
 
 
 async def _open(kube: Kube, session: aiohttp.ClientSession, to: PodPort) -> aiohttp.ClientWebSocketResponse:
-    settings = kube.configuration
-    token = await kube.authorization()
+    login = kube.login
     try:
         async with asyncio.timeout(DEADLINE):
             return await session.ws_connect(
-                f"{settings.host}{path('v1', 'pods', to.namespace, to.pod, 'portforward')}?ports={to.port}",
+                f"{login.server}{path('v1', 'pods', to.namespace, to.pod, 'portforward')}?ports={to.port}",
                 protocols=["v4.channel.k8s.io"],
-                headers={"Authorization": token} if token else None,
-                server_hostname=settings.tls_server_name,
-                proxy=settings.proxy,
+                headers=await login.headers(),
+                ssl=login.tls,
+                server_hostname=login.server_name,
+                proxy=login.proxy,
             )
     except aiohttp.WSServerHandshakeError as error:
         if error.status == 403:
@@ -143,7 +142,7 @@ async def _open(kube: Kube, session: aiohttp.ClientSession, to: PodPort) -> aioh
             ) from None
         raise _failure(to, f"the API server answered HTTP {error.status}") from None
     except (aiohttp.ClientError, OSError) as error:
-        raise _failure(to, str(error) or "no answer in time") from None
+        raise _failure(to, cause_of(error)) from None
 
 
 def _failure(to: PodPort, cause: str) -> KubeError:

@@ -57,14 +57,17 @@ async def save_for_user(
     """Write a User's Secret, unless it is as it should be. It goes with the User unless that is retained."""
     assert user.spec is not None
     owner = {"apiVersion": API_VERSION, "kind": user.ref.kind, "name": user.name, "uid": user.uid}
-    owners = [owner] if user.spec.deletion_policy == "Delete" else []
+    found = present.metadata.get("ownerReferences", []) if present else []
+    # A patch replaces the whole list, and other controllers may have put themselves on it.
+    others = [each for each in found if (each["apiVersion"], each["kind"]) != (API_VERSION, user.ref.kind)]
+    owners = [*others, owner] if user.spec.deletion_policy == "Delete" else others
     metadata: Json = {"name": name, "annotations": {_USER_ANNOTATION: user.name}, "ownerReferences": owners}
     body = {"metadata": metadata, "data": {k: base64.b64encode(v.encode()).decode() for k, v in data.items()}}
     if present is None:
         await kube.create(path("v1", "secrets", user.namespace), {**body, "type": "servicebinding.io/rabbitmq"})
     elif (
         not data.items() <= present.data.items()
-        or present.metadata.get("ownerReferences", []) != owners
+        or {each["uid"] for each in found} != {each["uid"] for each in owners}
         or written_for(present) != user.name
     ):
         metadata["resourceVersion"] = present.metadata["resourceVersion"]

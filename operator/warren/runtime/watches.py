@@ -11,12 +11,15 @@ import threading
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, cast
 
+import aiohttp
 import kopf
 
-from warren.api.base import Json
+from warren.api.base import GROUP, Json
 from warren.kube import login
+from warren.kube.client import LOGIN_GAP, PAGE, cause_of
+from warren.kube.errors import KubeError
 from warren.runtime.workqueue import backoff
 
 log = logging.getLogger(__name__)
@@ -37,17 +40,33 @@ class Watch:
     label_selector: str | None = None
 
 
+class _NoDiffs(kopf.DiffBaseStorage):
+    """Kopf copies and compares the body of each event for change handlers, even where there are none."""
+
+    def build(self, **_: Any) -> kopf.BodyEssence:
+        return {}
+
+    def fetch(self, **_: Any) -> None:
+        return None
+
+    def store(self, **_: Any) -> None:
+        return None
+
+
 def _settings(watches: Sequence[Watch]) -> kopf.OperatorSettings:
     settings = kopf.OperatorSettings()
     settings.posting.enabled = False
     settings.scanning.disabled = True
+    settings.persistence.diffbase_storage = _NoDiffs()
+    # Kopf takes a finalizer of this name off whatever it watches. The default is that of other Kopf operators.
+    settings.persistence.finalizer = f"{GROUP}/never-set"
     settings.process.ultimate_exiting_timeout = None
     settings.queueing.idle_timeout = 0.2
     settings.queueing.exit_timeout = 0.2
     settings.networking.connect_timeout = 5
     settings.networking.request_timeout = 30
     settings.networking.error_backoffs = (1, 1, 2, 3, *[5] * 12)
-    settings.watching.chunk_size = 250
+    settings.watching.chunk_size = PAGE
     settings.watching.reconnect_backoff = 0.5
     settings.watching.server_timeout = WATCH_SECONDS
     settings.watching.client_timeout = WATCH_SECONDS + WATCH_GRACE_SECONDS
@@ -55,6 +74,24 @@ def _settings(watches: Sequence[Watch]) -> kopf.OperatorSettings:
         if watch.label_selector:
             settings.watching.label_selectors[watch.api_version, watch.plural] = watch.label_selector
     return settings
+
+
+async def _connect(context: str | None) -> kopf.AiohttpSession:
+    """A session of Kopf's own making would keep its first token, and know nothing of `tls-server-name`."""
+    found = await login.load(context)
+
+    async def prepare(request: aiohttp.ClientRequest, send: aiohttp.ClientHandlerType) -> aiohttp.ClientResponse:
+        request.headers.update(await found.headers())
+        request.server_hostname = found.server_name
+        try:
+            return await send(request)
+        except aiohttp.ClientSSLError as error:
+            # Kopf would try for ever with the same authority. This ends its run, and the next logs in afresh.
+            raise KubeError(0, cause_of(error)) from None
+
+    connector = aiohttp.TCPConnector(ssl=found.tls, limit=0)
+    session = aiohttp.ClientSession(connector=connector, proxy=found.proxy, middlewares=[prepare])
+    return kopf.AiohttpSession(server=found.server, aiohttp_session=session)
 
 
 class Watcher:
@@ -67,29 +104,31 @@ class Watcher:
         failures = 0
         while True:
             started = time.monotonic()
-            error = await self._run_once()
+            cause = await self._run_once()
             failures = failures + 1 if time.monotonic() - started < 60 else 1
-            log.warning("The watches stopped, and start again: %r", error)
+            log.warning("The watches stopped, and start again: %s", cause)
             await asyncio.sleep(backoff(failures))
 
-    async def _run_once(self) -> BaseException | None:
+    async def _run_once(self) -> str:
+        """Returns why Kopf has ended."""
         loop = asyncio.get_running_loop()
-        ended: asyncio.Queue[BaseException | None] = asyncio.Queue()
+        ended: asyncio.Queue[str] = asyncio.Queue()
         stop = threading.Event()
 
         def to_main(callback: Callable[[Any], None], value: Any) -> None:
             if not stop.is_set():
                 loop.call_soon_threadsafe(callback, value)
 
-        def main() -> None:
+        async def main() -> None:
+            # The end is told from inside, since `asyncio.run` does not return while Kopf's helper waits for `stop`.
             try:
-                asyncio.run(self._kopf(to_main, stop))
+                await self._kopf(to_main, stop)
             except BaseException as error:
-                to_main(ended.put_nowait, error)
+                to_main(ended.put_nowait, cause_of(error))
             else:
-                to_main(ended.put_nowait, None)
+                to_main(ended.put_nowait, "Kopf has ended.")
 
-        threading.Thread(target=main, name="kopf", daemon=True).start()
+        threading.Thread(target=lambda: asyncio.run(main()), name="kopf", daemon=True).start()
         try:
             return await ended.get()
         finally:
@@ -97,22 +136,15 @@ class Watcher:
 
     async def _kopf(self, to_main: Callable[[Callable[[Json], None], Any], None], stop: threading.Event) -> None:
         registry = kopf.OperatorRegistry()
+        pause = 0.0
 
-        @kopf.on.login(registry=registry)
-        async def log_in(**_: Any) -> kopf.ConnectionInfo:
-            found, _namespace = await login.load(self._context)
-            scheme, _space, token = (await found.get_api_key_with_prefix("BearerToken") or "").partition(" ")
-            return kopf.ConnectionInfo(
-                server=found.host,
-                ca_path=found.ssl_ca_cert,
-                insecure=not found.verify_ssl,
-                certificate_path=found.cert_file,
-                private_key_path=found.key_file,
-                scheme=scheme or None,
-                token=token or None,
-                proxy_url=found.proxy,
-                trust_env=True,
-            )
+        @kopf.on.login(registry=registry, backoff=LOGIN_GAP)
+        async def log_in(**_: Any) -> kopf.AiohttpSession:
+            """Called again after each 401, and until it succeeds: Kopf would hang on a login that failed for good."""
+            nonlocal pause
+            await asyncio.sleep(pause)
+            pause = LOGIN_GAP
+            return await _connect(self._context)
 
         def register(watch: Watch) -> None:
             @kopf.on.event(watch.api_version, watch.plural, id=watch.plural, registry=registry)
@@ -125,6 +157,8 @@ class Watcher:
             registry=registry,
             settings=_settings(self._watches),
             standalone=True,
+            # Or Kopf makes one up from a DNS lookup and the user's name, which a pod's uid need not have.
+            identity=cast(Any, "warren"),
             clusterwide=not self._namespaces,
             namespaces=self._namespaces,
             stop_flag=stop,
