@@ -75,6 +75,7 @@ def test_prometheus_sees_what_happens(world, query):
         expect('warren_resource_stalled{kind="Queue",name="classic",reason="Mismatch"}', 1)
         expect('warren_drift_repairs_total{object="queue"}', 1)
         expect("warren_broker_up", 1)
+        expect('warren_pass_duration_seconds_count{loop=~"topology|scaling"} > bool 0', 1, 1)
 
         dashboard = json.loads((tools.CHART / "files/dashboard.json").read_text())
         for expression in (target["expr"] for panel in dashboard["panels"] for target in panel["targets"]):

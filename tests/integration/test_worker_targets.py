@@ -1,10 +1,11 @@
 """What Warren does to a workload, and what it leaves alone."""
 
+import re
 import socket
 
 import pytest
 
-from tests.support import eventually, stays
+from tests.support import HttpProxy, eventually, stays
 from tests.support.scaling import (
     annotate,
     events,
@@ -17,7 +18,7 @@ from tests.support.scaling import (
     workload,
 )
 from warren.kube.pods import DELETION_COST
-from warren.sandbox import Operator
+from warren.sandbox import Operator, free_port
 
 
 def custom_kind(group, kind, version="v1", **more):
@@ -91,13 +92,13 @@ def test_an_edit_from_template_to_target_leaves_no_deployment_astray(world):
 def test_any_kind_with_a_scale_subresource_is_scaled_and_left_as_it_is_on_deletion(world):
     paths = {"specReplicasPath": ".spec.size", "statusReplicasPath": ".status.size"}
     world.plane.install_crds([custom_kind("example.test", "Pool", subresources={"scale": paths})])
-    pool = {"apiVersion": "example.test/v1", "kind": "Pool", "metadata": {"name": "pool"}, "spec": {"size": 0}}
+    pool = {"apiVersion": "example.test/v1", "kind": "Pool", "metadata": {"name": "pool"}, "spec": {}}
     queues(world, "jobs")
+    world.apply(pool, worker("pool", "jobs", target={"apiVersion": "example.test/v1", "kind": "Pool", "name": "pool"}))
+    world.wait_reason("Worker", "pool", "Rejected", saying="kubectl scale")
+    world.plane.kubectl("scale", "pools.example.test/pool", "--replicas=0", "-n", world.namespace)
     world.settle(
-        pool,
-        workload("set", 0, "StatefulSet"),
-        worker("pool", "jobs", target={"apiVersion": "example.test/v1", "kind": "Pool", "name": "pool"}),
-        worker("set", "jobs", target={"kind": "StatefulSet", "name": "set"}),
+        workload("set", 0, "StatefulSet"), worker("set", "jobs", target={"kind": "StatefulSet", "name": "set"})
     )
     fill(world, "jobs", 4)
     eventually(lambda: world.get("Pool", "pool")["spec"] == {"size": 4})
@@ -111,6 +112,40 @@ def test_any_kind_with_a_scale_subresource_is_scaled_and_left_as_it_is_on_deleti
     ]
     world.delete("Worker", "set")
     stays(lambda: world.get("StatefulSet", "set")["spec"]["replicas"] == 2, 1)
+
+
+def test_a_webhook_that_is_down_shows_in_the_status(world):
+    rule = {"apiGroups": ["apps"], "apiVersions": ["v1"], "resources": ["deployments/scale"], "operations": ["UPDATE"]}
+    hook = {
+        "name": "down.example.test",
+        "clientConfig": {"url": f"https://127.0.0.1:{free_port()}"},
+        "rules": [rule],
+        "namespaceSelector": {"matchLabels": {"kubernetes.io/metadata.name": world.namespace}},
+        "sideEffects": "None",
+        "admissionReviewVersions": ["v1"],
+    }
+    kind = {"apiVersion": "admissionregistration.k8s.io/v1", "kind": "ValidatingWebhookConfiguration"}
+    world.apply({**kind, "metadata": {"name": world.id}, "webhooks": [hook]})
+    queues(world, "jobs")
+    world.settle(worker("jobs"))
+    fill(world, "jobs", 2)
+    world.wait_reason("Worker", "jobs", "Rejected", saying="down.example.test")
+    world.delete(kind["kind"], world.id)
+
+
+def test_a_standby_that_takes_over_has_its_deployments_from_the_watch(world):
+    queues(world, "jobs")
+    world.settle(worker("jobs"))
+    world.operator.stop()
+    with HttpProxy.for_apiserver(world.plane) as api:
+        standing_by = api.reply(503, path="/leases")
+        with Operator(api.kubeconfig, f"-n{world.namespace}", "--leader-elect", f"--lease={world.namespace}/warren"):
+            eventually(lambda: any(re.search("/deployments.*watch=true", each.path) for each in api.requests))
+            standing_by.lift()
+            fill(world, "jobs", 2)
+            wait_replicas(world, "jobs", 2)
+        first = next(each for each in api.requests if "/deployments/jobs" in each.path)
+        assert first.method == "PATCH"
 
 
 def test_a_pipeline_that_resets_replicas_is_corrected_and_named(world):

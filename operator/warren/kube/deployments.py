@@ -103,12 +103,7 @@ async def update(kube: Kube, worker: Resource[WorkerSpec], template: Json) -> De
         live = await kube.merge_patch(where, {"metadata": {"resourceVersion": version, "managedFields": entries}})
     body = manifest(worker, template)
     body["metadata"]["resourceVersion"] = live["metadata"]["resourceVersion"]
-    try:
-        return summary(await kube.apply(where, body))
-    except KubeError as error:
-        if "failed to create typed patch object" in str(error):  # A misspelt field, reported as the server's fault.
-            raise KubeError(400, str(error)) from None
-        raise
+    return summary(await kube.apply(where, body))
 
 
 def _as_applied(entries: list[Json]) -> list[Json] | None:

@@ -1,5 +1,9 @@
 """What talking to Kubernetes can raise."""
 
+NO_REPLICAS_FIELD = "the spec replicas field"
+# The API server answers these with 500, though the fault is not its own, and lasts until somebody mends it.
+_NOT_ITS_FAULT = ("failed calling webhook", NO_REPLICAS_FIELD)
+
 
 class KubeError(Exception):
     """`status` is the HTTP status, or 0 when no answer came."""
@@ -11,4 +15,6 @@ class KubeError(Exception):
     @property
     def passing(self) -> bool:
         """Whether the same request may work later with nobody's help."""
-        return self.status in (0, 401, 408, 409, 410, 429) or self.status >= 500
+        if self.status == 500:
+            return not any(words in str(self) for words in _NOT_ITS_FAULT)
+        return self.status in (0, 401, 408, 409, 410, 429) or self.status > 500

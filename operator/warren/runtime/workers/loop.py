@@ -2,13 +2,15 @@
 
 import asyncio
 import logging
+import time
 from typing import Any
 
 from warren.api.base import Json
 from warren.api.kinds import QUEUE, WORKER
 from warren.api.resource import Ref, Resource
-from warren.kube.deployments import LABEL
+from warren.kube.deployments import LABEL, summary
 from warren.kube.errors import KubeError
+from warren.runtime import metrics
 from warren.runtime.context import Context
 from warren.runtime.watches import Watch
 from warren.runtime.workers.announcer import Announcer
@@ -26,6 +28,10 @@ log = logging.getLogger(__name__)
 CONCURRENT_CHORES = 4
 # A workload's controller writes its status all the time, so a write that is overtaken is nothing unusual.
 ATTEMPTS = 5
+
+
+def _worker_of(deployment: Json) -> Ref:
+    return Ref(WORKER.name, deployment["metadata"]["namespace"], deployment["metadata"]["name"])
 
 
 class ScalingLoop:
@@ -73,15 +79,15 @@ class ScalingLoop:
                 self._queue.add(each)
 
     def _deployment_changed(self, body: Json) -> None:
-        if target := self._wake_owner(body):
-            target.hear(body)
+        self._shared.news[_worker_of(body)] = summary(body)
+        self._wake_owner(_worker_of(body))
 
     def _deployment_went(self, body: Json) -> None:
-        if target := self._wake_owner(body):
+        self._shared.news.pop(_worker_of(body), None)
+        if target := self._wake_owner(_worker_of(body)):
             target.doubt()
 
-    def _wake_owner(self, deployment: Json) -> Owned | None:
-        ref = Ref(WORKER.name, deployment["metadata"]["namespace"], deployment["metadata"]["name"])
+    def _wake_owner(self, ref: Ref) -> Owned | None:
         scaler = self._scalers.get(ref)
         if scaler is None or not isinstance(scaler.target, Owned):
             return None
@@ -106,4 +112,7 @@ class ScalingLoop:
             return None
         if ref not in self._scalers or self._scalers[ref].uid != worker.uid:
             self._scalers[ref] = Scaler(self._shared, worker)
-        return await self._scalers[ref].step(worker, len(self._scalers))
+        started = time.monotonic()
+        delay = await self._scalers[ref].step(worker, len(self._scalers))
+        metrics.pass_took("scaling", time.monotonic() - started)
+        return delay

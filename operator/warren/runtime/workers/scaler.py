@@ -4,13 +4,14 @@ import asyncio
 import math
 import time
 from collections.abc import Collection
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from warren.api.base import Json
 from warren.api.conditions import Event, Reason, Verdict, invalid, timestamp
-from warren.api.resource import PAUSED, Resource
+from warren.api.resource import PAUSED, Ref, Resource
 from warren.api.units import INT32_MAX, seconds
 from warren.api.worker import PAUSED_REPLICAS, WorkerSpec
+from warren.kube.deployments import Deployment
 from warren.kube.errors import KubeError
 from warren.kube.workloads import Scale, replicas_writer
 from warren.runtime.context import Context
@@ -44,6 +45,8 @@ class Shared:
     neighbours: Neighbours
     announcer: Announcer
     turn: asyncio.Semaphore
+    news: dict[Ref, Deployment] = field(default_factory=dict)
+    """What the watch last said of each Worker's Deployment, until its scaler takes it."""
 
 
 def _rules(worker: Resource[WorkerSpec], spec: WorkerSpec) -> Rules | Verdict:
@@ -119,7 +122,10 @@ class Scaler:
             if self.target:
                 self._rivals_as_of = time.monotonic()
             workload = workload_of(worker)
-            self.target = Foreign(kube, ref, workload, turn) if ref else Owned(kube, worker, workload, turn)
+            if ref:
+                self.target = Foreign(kube, ref, workload, turn)
+            else:
+                self.target = Owned(kube, worker, workload, turn, self._shared.news)
             self.decision = self._set = self._refused = None
         return self.target
 

@@ -2,18 +2,18 @@
 
 import asyncio
 import math
+import random
 import time
 from abc import ABC, abstractmethod
 from dataclasses import replace
 
-from warren.api.base import Json
 from warren.api.conditions import Reason, Verdict
-from warren.api.resource import Resource
+from warren.api.resource import Ref, Resource
 from warren.api.worker import ScaleTargetRef, WorkerSpec
 from warren.kube import deployments, workloads
 from warren.kube.client import Kube
 from warren.kube.deployments import Deployment
-from warren.kube.errors import KubeError
+from warren.kube.errors import NO_REPLICAS_FIELD, KubeError
 from warren.kube.rivals import Workload
 from warren.kube.workloads import Address, NotScalable, Scale
 
@@ -70,7 +70,9 @@ class Target(ABC):
                 if error.passing:
                     raise
                 self.scale, self.problem = None, self.refusal(error)
-            self._read_at = time.monotonic()
+            # Workloads that were first read together, as at a start, must not all fall due together.
+            head_start = random.uniform(0, self.read_interval(workers) / 2) if self._read_at == -math.inf else 0.0
+            self._read_at = time.monotonic() - head_start
         await self._mend(worker, spec)
 
     async def set(self, replicas: int) -> None:
@@ -86,30 +88,39 @@ class Target(ABC):
         remedy = ""
         if error.status == 403 and (self.workload.group, self.workload.kind) != ("apps", "Deployment"):
             remedy = " Add the kind to the chart's value rbac.scaleTargets."
+        elif NO_REPLICAS_FIELD in str(error):
+            remedy = " Its kind has no default count, so set one once, with kubectl scale."
         return Verdict(Reason.REJECTED, f"The API server refused a request for {self.workload}: {error}.{remedy}")
 
 
 class Owned(Target):
-    def __init__(self, kube: Kube, worker: Resource[WorkerSpec], workload: Workload, turn: asyncio.Semaphore) -> None:
+    """In `news` the watch puts Deployments by until the next `sync`, since one may be older than a reply on its way."""
+
+    def __init__(
+        self,
+        kube: Kube,
+        worker: Resource[WorkerSpec],
+        workload: Workload,
+        turn: asyncio.Semaphore,
+        news: dict[Ref, Deployment],
+    ) -> None:
         super().__init__(kube, workload, turn)
         self.address = deployments.address(worker)
         self.template_digest = worker.status.get("templateDigest")
         self._deployment: Deployment | None = None
         self._missing = False
-        self._news: Deployment | None = None
+        self._news = news
         self._refused = (0, -math.inf)
         """The generation whose template the API server refused, and when."""
 
     def read_interval(self, workers: int) -> float:
         return max(OWNED_READ_SECONDS, workers / OWNED_READS_PER_SECOND) if self.scale else REFUSAL_SECONDS
 
-    def hear(self, body: Json) -> None:
-        """From the watch. It is put by until the next `sync`, since it may be older than a reply on its way."""
-        self._news = deployments.summary(body)
-
     async def _read(self, worker: Resource[WorkerSpec]) -> None:
-        self._missing, self._news = False, None
-        self._see(worker, await deployments.read(self._kube, worker))
+        self._missing, news = False, self._news.pop(worker.ref, None)
+        # At a start the watch brings every Deployment, which spares a request for each.
+        spared = self._deployment is None and news and news.owner == worker.uid
+        self._see(worker, news if spared else await deployments.read(self._kube, worker))
 
     def _see(self, worker: Resource[WorkerSpec], deployment: Deployment | None) -> None:
         self._deployment, self._missing = deployment, deployment is None
@@ -122,7 +133,7 @@ class Owned(Target):
             )
 
     async def _mend(self, worker: Resource[WorkerSpec], spec: WorkerSpec) -> None:
-        news, self._news = self._news, None
+        news = self._news.pop(worker.ref, None)
         if news and (self.scale is None or _is_newer(news.scale.version, self.scale.version)):
             self._see(worker, news)
         if self.scale and self._digest(spec) == self.template_digest:
