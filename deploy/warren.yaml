@@ -2444,7 +2444,7 @@ rules:
     verbs: [patch]
   # Some clusters ask for this before they let an owner reference block deletion.
   - apiGroups: [warren.dev]
-    resources: [workers/finalizers, users/finalizers]
+    resources: [workers/finalizers]
     verbs: [update]
   - apiGroups: [""]
     resources: [events]
@@ -2698,18 +2698,21 @@ spec:
         # Python loads a client certificate only from a file. In memory, its key never reaches a disk.
         - name: tmp
           emptyDir: {medium: Memory, sizeLimit: 16Mi}
+      affinity:
+        podAntiAffinity:
+          preferredDuringSchedulingIgnoredDuringExecution:
+          - podAffinityTerm:
+              labelSelector:
+                matchLabels:
+                  app.kubernetes.io/instance: warren
+                  app.kubernetes.io/name: warren
+              topologyKey: topology.kubernetes.io/zone
+            weight: 100
       topologySpreadConstraints:
-        - topologyKey: kubernetes.io/hostname
-          maxSkew: 1
-          whenUnsatisfiable: ScheduleAnyway
-          labelSelector:
-            matchLabels:
-              app.kubernetes.io/name: warren
-              app.kubernetes.io/instance: "warren"
-        - topologyKey: topology.kubernetes.io/zone
-          maxSkew: 1
-          whenUnsatisfiable: ScheduleAnyway
-          labelSelector:
-            matchLabels:
-              app.kubernetes.io/name: warren
-              app.kubernetes.io/instance: "warren"
+      - labelSelector:
+          matchLabels:
+            app.kubernetes.io/instance: warren
+            app.kubernetes.io/name: warren
+        maxSkew: 1
+        topologyKey: kubernetes.io/hostname
+        whenUnsatisfiable: ScheduleAnyway

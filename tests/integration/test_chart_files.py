@@ -1,5 +1,6 @@
 """The chart and its companions, checked with their own tools and no cluster."""
 
+import json
 import re
 import tomllib
 
@@ -67,6 +68,14 @@ def test_only_several_replicas_get_a_budget_and_spreading():
         objects = rendered(f"--set=replicas={replicas}")
         assert ("PodDisruptionBudget" in objects) is expected
         assert ("topologySpreadConstraints" in objects["Deployment"]["spec"]["template"]["spec"]) is expected
+
+
+def test_spreading_asks_for_no_zone_label_and_keeps_the_affinity_that_is_given():
+    given = {"nodeAffinity": {"preferredDuringSchedulingIgnoredDuringExecution": [{"weight": 1, "preference": {}}]}}
+    pod = rendered(f"--set-json=affinity={json.dumps(given)}")["Deployment"]["spec"]["template"]["spec"]
+    assert [each["topologyKey"] for each in pod["topologySpreadConstraints"]] == ["kubernetes.io/hostname"]
+    assert "topology.kubernetes.io/zone" in json.dumps(pod["affinity"].pop("podAntiAffinity"))
+    assert pod["affinity"] == given
 
 
 def test_listed_namespaces_need_nothing_cluster_wide():

@@ -8,7 +8,7 @@
   verbs: [patch]
 # Some clusters ask for this before they let an owner reference block deletion.
 - apiGroups: [warren.dev]
-  resources: [workers/finalizers, users/finalizers]
+  resources: [workers/finalizers]
   verbs: [update]
 - apiGroups: [""]
   resources: [events]

@@ -67,19 +67,14 @@ spec:
         # Python loads a client certificate only from a file. In memory, its key never reaches a disk.
         - name: tmp
           emptyDir: {medium: Memory, sizeLimit: 16Mi}
-      {{- range $key := list "imagePullSecrets" "nodeSelector" "tolerations" "affinity" "priorityClassName" "topologySpreadConstraints" }}
-      {{- with get $.Values $key }}
+      {{- $placement := pick .Values "imagePullSecrets" "nodeSelector" "tolerations" "affinity" "priorityClassName" "topologySpreadConstraints" | deepCopy }}
+      {{- if and (gt (int .Values.replicas) 1) (not .Values.topologySpreadConstraints) }}
+      {{- $spreading := include "warren.spreading" . | fromYaml }}
+      {{- $_ := set $placement "topologySpreadConstraints" $spreading.topologySpreadConstraints }}
+      {{- $_ := set $placement "affinity" (merge ($placement.affinity | default dict) $spreading.affinity) }}
+      {{- end }}
+      {{- range $key, $value := $placement }}
+      {{- with $value }}
       {{- dict $key . | toYaml | nindent 6 }}
       {{- end }}
-      {{- end }}
-      {{- if and (gt (int .Values.replicas) 1) (not .Values.topologySpreadConstraints) }}
-      topologySpreadConstraints:
-        {{- range list "kubernetes.io/hostname" "topology.kubernetes.io/zone" }}
-        - topologyKey: {{ . }}
-          maxSkew: 1
-          whenUnsatisfiable: ScheduleAnyway
-          labelSelector:
-            matchLabels:
-              {{- include "warren.selector" $ | nindent 14 }}
-        {{- end }}
       {{- end }}
