@@ -134,17 +134,28 @@ def _one_edit(stack: Rig, ready: Readiness) -> None:
             time.sleep(2)
         ready_broker.edit(resource("Broker", "default", managementUrl=stack.rabbitmq.management_url))
     _, took, writing = statistics.median_low(pairs)
-    baseline = f"{writing:.1f} s of policy writes + 1 s"
-    row("One edit among 1,000, median of 3", f"{took:.1f} s", baseline, took / (writing + 1), 1, "at most 1")
+    baseline = f"{writing:.2f} s of policy writes + 1 s"
+    row("One edit among 1,000, median of 3", f"{took:.2f} s", baseline, took / (writing + 1), 1, "at most 1")
 
 
 def large() -> None:
     (applying, script), each = _floor(), _write_with_a_policy_each()
+    baseline = f"{applying:.1f} s kubectl + {script:.1f} s script"
+    with rig() as stack:
+        stack.wait_ready("Broker")
+        took = Readiness(stack.plane, ["Queue"]).apply(queues(NAMES))
+        row("First sync of 1,000 Queues", f"{took:.1f} s", baseline, took / (applying + script), 1.3, "at most 1.3")
     with rig() as stack:
         ready = Readiness(stack.plane, ["Queue", "Worker"])
         took, wake, reply = _first_sync(stack, ready)
-        baseline = f"{applying:.0f} s kubectl + {script:.0f} s script"
-        row("First sync of 1,000 Queues", f"{took:.0f} s", baseline, took / (applying + script), 1.3, "at most 1.3")
+        row(
+            f"The same, waking {WAKERS} Workers",
+            f"{took:.1f} s",
+            baseline,
+            took / (applying + script),
+            1.3,
+            "at most 1.3",
+        )
         baseline = f"1 s, or the broker's reply: {reply:.2f} s"
         row("Waking a Worker meanwhile, p95", f"{wake:.2f} s", baseline, wake / max(1, reply), 1, "at most 1")
         _restart_and_idle(stack, ready)

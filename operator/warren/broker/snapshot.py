@@ -2,15 +2,17 @@
 
 import sys
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 from warren.api.base import Json
 from warren.broker.depth import Totals, read_totals
-from warren.broker.errors import NotRabbitMQ, Refused
+from warren.broker.errors import NotFound, NotRabbitMQ, Refused
 from warren.broker.management import Management
 from warren.topology.objects import Binding, Entity, Key, Policy, Snapshot
+from warren.topology.steps import Bind, DeletePolicy, PutPolicy, Step, Unbind, queues_moved
 
+MOST_READ_BY_NAME = 8
 _STOPPED = ("down", "minority", "crashed", "stopped", "terminated")
 _COLUMNS = "name,type,arguments,durable,auto_delete,exclusive,internal,policy,state"
 
@@ -34,6 +36,15 @@ async def _entities(management: Management, vhost: str) -> dict[Key, Entity]:
     keyed = [(Key("queue", row["name"]), row) for row in queues]
     keyed += [(Key("exchange", row["name"]), row) for row in exchanges]
     return {key: _entity(key, row) for key, row in keyed}
+
+
+async def _queue(management: Management, vhost: str, listed: Entity) -> Entity | None:
+    """None where the list has to tell: only that shows a node as down, and on RabbitMQ 3.13 a queue's policy."""
+    try:
+        found = _entity(listed.key, await management.get("queues", vhost, listed.key.name, disable_stats="true"))
+    except (NotFound, KeyError, TypeError, ValueError):
+        return None
+    return found if found.policy and listed.running else None
 
 
 async def _bindings(management: Management, vhost: str) -> dict[Binding, str]:
@@ -66,6 +77,23 @@ async def read_again(
         return replace(snapshot, policies=await _policies(management, "policies", vhost))
     except (KeyError, TypeError, ValueError):
         raise _incomplete(management) from None
+
+
+async def read_back(management: Management, vhost: str, snapshot: Snapshot, steps: Sequence[Step]) -> Snapshot:
+    """A snapshot with all that these steps can have changed read afresh."""
+    moved = queues_moved(snapshot, steps)
+    if 0 < len(moved) <= MOST_READ_BY_NAME:
+        queues = {key: found for key in moved if (found := await _queue(management, vhost, snapshot.entities[key]))}
+        if len(queues) == len(moved):
+            snapshot = replace(snapshot, entities={**snapshot.entities, **queues})
+            return await read_again(management, vhost, snapshot, entities=False, bindings=False)
+    return await read_again(
+        management,
+        vhost,
+        snapshot,
+        entities=not all(isinstance(step, Bind | Unbind) for step in steps),
+        bindings=not all(isinstance(step, PutPolicy | DeletePolicy) for step in steps),
+    )
 
 
 def _incomplete(management: Management) -> NotRabbitMQ:

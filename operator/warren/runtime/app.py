@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import gc
 import logging
 import signal
 from dataclasses import dataclass
@@ -95,6 +96,9 @@ class Operator:
 
 async def run(options: Options) -> None:
     """Run until SIGINT or SIGTERM."""
+    # A pass makes many short-lived objects. By default the collector would walk all that is imported, again and again.
+    gc.freeze()
+    gc.set_threshold(10_000)
     async with contextlib.AsyncExitStack() as stack:
         lease = options.lease if options.leader_elect else None
         leadership = await stack.enter_async_context(leader.leadership(lease, options.context))

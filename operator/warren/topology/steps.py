@@ -3,7 +3,8 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from warren.topology.objects import Binding, Entity, Key, Policy, Subject, canonical
+from warren.topology import patterns
+from warren.topology.objects import Binding, Entity, Key, Policy, Snapshot, Subject, canonical
 
 
 def _names(keys: tuple[Key, ...]) -> str:
@@ -86,7 +87,7 @@ class PutPolicy:
     nudged: tuple[Key, ...] = ()
 
     @property
-    def subjects(self) -> tuple[Subject, ...]:
+    def subjects(self) -> tuple[Key, ...]:
         return self.added + self.removed + self.nudged
 
     def __str__(self) -> str:
@@ -103,7 +104,7 @@ class DeletePolicy:
     removed: tuple[Key, ...]
 
     @property
-    def subjects(self) -> tuple[Subject, ...]:
+    def subjects(self) -> tuple[Key, ...]:
         return self.removed
 
     def __str__(self) -> str:
@@ -121,6 +122,19 @@ def summary(step: Step) -> str:
 def removes(steps: Sequence[Step]) -> bool:
     """Whether these take away something that holds or routes messages."""
     return any(isinstance(step, Delete | DeleteIfIdle | Unbind) for step in steps)
+
+
+def queues_moved(snapshot: Snapshot, steps: Sequence[Step]) -> set[Key]:
+    """The queues whose policy these steps change. Empty if they may change anything else."""
+    moved: set[Key] = set()
+    for step in steps:
+        if not isinstance(step, PutPolicy | DeletePolicy):
+            return set()
+        old = snapshot.policies.get(step.policy.name if isinstance(step, PutPolicy) else step.name)
+        if old and not patterns.listed(old.pattern)[1]:
+            return set()  # A pattern that was edited by hand may cover anything.
+        moved.update(step.subjects)
+    return moved if all(key.kind == "queue" and snapshot.has(key) for key in moved) else set()
 
 
 def bindings_of(step: Step) -> list[Binding]:

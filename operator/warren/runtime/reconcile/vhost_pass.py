@@ -9,27 +9,26 @@ from collections.abc import Awaitable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from warren.api.conditions import Event, Reason, Verdict
+from warren.api.conditions import Reason, Verdict
 from warren.api.resource import Ref, Resource
 from warren.broker import idle, writer
 from warren.broker.depth import Totals, read_totals
 from warren.broker.errors import Unreachable
 from warren.broker.management import Management
-from warren.broker.snapshot import read_again, read_structure, with_totals
+from warren.broker.snapshot import read_again, read_back, read_structure, with_totals
 from warren.kube.errors import KubeError
-from warren.runtime import metrics
 from warren.runtime.context import Context
 from warren.runtime.links import Link
 from warren.runtime.reconcile import members
 from warren.runtime.reconcile.finalizers import Finalizers
+from warren.runtime.reconcile.vhost_report import VhostReport
 from warren.runtime.reporter import in_parallel
-from warren.topology import claims, deletion, drift, steps
+from warren.topology import claims, deletion, steps
 from warren.topology.goal import Goal
 from warren.topology.listing import Listings
 from warren.topology.objects import Binding, Key, Policy, Snapshot, Subject
 from warren.topology.planner import Plan, bindings_to_record, rerouted_by
 from warren.topology.progress import Progress
-from warren.topology.verdicts import judge
 from warren.topology.wants import Want
 
 log = logging.getLogger(__name__)
@@ -68,13 +67,13 @@ class VhostPass:
     ) -> None:
         self._context = context
         self._finalizers = finalizers
+        self._report = VhostReport(context.reporter, finalizers, link.ref)
         self._link = link
         self._vhost = vhost
         self._management = management
         self._memory = memory
         self._failed: dict[Subject, Verdict] = {}
         self._nudged: set[Key] = set()
-        self._losses: dict[Ref, tuple[Want, list[drift.Loss]]] = {}
         self._kube_error: KubeError | None = None
         self._refreshed = False
 
@@ -100,7 +99,8 @@ class VhostPass:
         self._memory.policies = plan.goal.snapshot.policies
         self._memory.put_off_since = _keep_clocks(self._memory.put_off_since, plan.moves.timed)
         self._memory.rerouted.clear()
-        await self._report(plan)
+        await self._kube(self._report.verdicts(plan))
+        await self._kube(self._report.farewells(plan))
         if self._kube_error:
             raise self._kube_error
         return plan
@@ -158,9 +158,8 @@ class VhostPass:
         return bool(own or known)
 
     async def _converge(self, plan: Plan) -> Plan:
-        await self._admit_losses(plan)
+        await self._kube(self._report.losses(plan))
         tries: Counter[str] = Counter()
-        declared = False
         while plan.steps:
             if steps.removes(plan.steps):
                 if not await self._kube(self._context.store.relist(members.IN_A_VHOST)):
@@ -173,19 +172,12 @@ class VhostPass:
             batch = self._runnable(plan.steps, tries)
             if any(tries[str(step)] > TRIES_PER_STEP for step in plan.steps if not step.subjects):
                 break
-            await self._write(plan, batch)
-            declared |= any(isinstance(step, steps.Declare) for step in batch)
-            snapshot = await read_again(
-                self._management,
-                self._vhost,
-                plan.goal.snapshot,
-                entities=not all(isinstance(step, steps.Bind | steps.Unbind) for step in batch),
-                bindings=not all(isinstance(step, steps.PutPolicy | steps.DeletePolicy) for step in batch),
-            )
+            await in_parallel([self._write(plan, batch), self._kube(self._report.finished(plan))])
+            snapshot = await read_back(self._management, self._vhost, plan.goal.snapshot, batch)
+            if any(isinstance(step, steps.Declare) for step in batch):
+                await self._read_totals()
+                snapshot = with_totals(snapshot, self._memory.totals)
             plan = Plan(Goal(held, snapshot), plan.progress)
-        if declared:
-            await self._read_totals()
-            return Plan(Goal(plan.goal.claims, with_totals(plan.goal.snapshot, self._memory.totals)), plan.progress)
         return plan
 
     async def _confirmed(self, plan: Plan) -> Plan:
@@ -248,44 +240,3 @@ class VhostPass:
         for step in plan.steps if blocked else ():
             if blocked.intersection(steps.bindings_of(step)):
                 self._failed.update(dict.fromkeys(step.subjects, _UNRECORDED))
-
-    async def _admit_losses(self, plan: Plan) -> None:
-        """What was seen to be lost is not Ready while it is being repaired."""
-        self._losses = {w.resource.ref: (w, lost) for w in plan.goal.active if (lost := drift.losses(plan, w))}
-        reports = (
-            self._context.reporter.report(
-                want.resource, Verdict(Reason.WAITING, f"Warren is repairing {drift.describe(lost)}.")
-            )
-            for want, lost in self._losses.values()
-            if drift.was_ready(want)
-        )
-        await self._kube(in_parallel(reports))
-
-    async def _report(self, plan: Plan) -> None:
-        def news_first(want: Want) -> bool:
-            return want.resource.status.get("observedGeneration") == want.resource.generation
-
-        held = plan.goal.claims
-        wants = sorted(held.wants, key=news_first)
-        await self._kube(in_parallel(self._report_one(plan, want) for want in wants))
-        await self._kube(
-            in_parallel(
-                self._finalizers.release(want.resource, farewell.event)
-                for want in held.leaving
-                if (farewell := plan.farewells.get(want.resource.ref)) and farewell.event and not plan.steps
-            )
-        )
-
-    async def _report_one(self, plan: Plan, want: Want) -> None:
-        reporter, outcome = self._context.reporter, judge(plan, want)
-        events = list(outcome.events)
-        if want.resource.ref in self._losses:
-            earlier, lost = self._losses[want.resource.ref]
-            remaining = drift.losses(plan, earlier)
-            if repaired := [loss for loss in lost if loss not in remaining]:
-                events.append(Event("Repaired", f"Restored {drift.describe(repaired)}.", warning=True))
-            for loss in repaired:
-                metrics.drift_repaired(self._link.ref, loss.kind)
-        for event in events:
-            await reporter.event(want.resource, event)
-        await reporter.report(want.resource, outcome.verdict, outcome.fields)
