@@ -6,7 +6,6 @@ replaced, so a third operator, with a tenant of its own, lives through all the o
 
 import contextlib
 import re
-import statistics
 from pathlib import Path
 
 from prometheus_client.parser import text_string_to_metric_families
@@ -16,9 +15,6 @@ from tests.chaos.run import DISTURBANCES
 from tests.support import TcpProxy
 from tests.support.processes import sockets
 from warren.sandbox import Operator
-
-# How much the median of the run's last quarter may exceed that of its second: a factor, and then a margin.
-_SLACK = {"MiB": (1.05, 0), "tasks": (1, 3), "sockets": (1, 3)}
 
 
 class Operators:
@@ -52,21 +48,13 @@ class Operators:
         return self.replicas[0]
 
     def judge(self, passwords):
-        quarter = len(self.samples) // 4
-        for unit, (factor, margin) in _SLACK.items():
-            early = statistics.median(sample[unit] for sample in self.samples[quarter : 2 * quarter])
-            late = statistics.median(sample[unit] for sample in self.samples[-quarter:])
-            peak = max(sample[unit] for sample in self.samples)
-            course = f"{unit}: {early:g} in the second quarter, {late:g} in the last, {peak:g} at most"
+        for course, flat in promises.courses(self.samples):
             self._run.log(course)
-            if late > early * factor + margin:
+            if not flat:
                 self._run.violate(promises.FLAT, course)
         for name, operator in self.by_name.items():
-            log = operator.process.output()
-            if tracebacks := log.count("Traceback (most recent call last)"):
-                self._run.violate(promises.NO_CRASH, f"{tracebacks} tracebacks in {name}.log")
-            if any(password in log for password in passwords):
-                self._run.violate(promises.NO_CRASH, f"a password in {name}.log")
+            for fault in promises.faults_in_log(operator.process.output(), passwords):
+                self._run.violate(promises.NO_CRASH, f"{fault} in {name}.log")
 
     def _restart(self):
         """As the kubelet would."""

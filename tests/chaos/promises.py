@@ -1,5 +1,7 @@
 """What a run must show."""
 
+import statistics
+
 NO_LOSS = "no confirmed message is lost"
 NO_RECREATION = "no queue is recreated"
 NO_406 = "no application gets a 406"
@@ -9,3 +11,23 @@ FLAT = "the operator's memory, tasks and sockets are flat"
 NO_CRASH = "the operator logs no traceback and no password"
 
 ALL = (NO_LOSS, NO_RECREATION, NO_406, NO_ZERO, RECOVERY, FLAT, NO_CRASH)
+
+# How much the median of the run's last quarter may exceed that of its second: a factor, and then a margin.
+_SLACK = {"MiB": (1.05, 0), "tasks": (1, 3), "sockets": (1, 3)}
+
+
+def courses(samples):
+    """For each measure, how it went in words, and whether that is flat."""
+    quarter = len(samples) // 4
+    for unit, (factor, margin) in _SLACK.items():
+        values = [sample[unit] for sample in samples]
+        early, late = statistics.median(values[quarter : 2 * quarter]), statistics.median(values[-quarter:])
+        course = f"{unit}: {early:g} in the second quarter, {late:g} in the last, {max(values):g} at most"
+        yield course, late <= early * factor + margin
+
+
+def faults_in_log(log, passwords):
+    if tracebacks := log.count("Traceback (most recent call last)"):
+        yield f"{tracebacks} tracebacks"
+    if any(password in log for password in passwords):
+        yield "a password"
