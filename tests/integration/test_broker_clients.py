@@ -9,12 +9,15 @@ from tests.support import HttpProxy, TcpProxy, eventually, on_versions
 from warren.api.endpoint import Endpoint
 from warren.broker.amqp import Amqp, Count
 from warren.broker.depth import read_names, read_totals
-from warren.broker.errors import Faltered, NotRabbitMQ, Refused, Unreachable
+from warren.broker.errors import Faltered, NotRabbitMQ, Refused, TLSFailed, Unreachable
 from warren.broker.idle import idle_queues
 from warren.broker.management import Management
 from warren.broker.probe import Probe
 from warren.broker.server import read_server
+from warren.broker.snapshot import read_consumers
 from warren.broker.transfer_queues import publishing_name, read_traits
+from warren.broker.writer import catch_up
+from warren.topology.objects import Policy
 
 
 @pytest.fixture
@@ -114,6 +117,8 @@ def test_a_queue_is_not_idle_to_a_user_from_whom_its_consumers_are_hidden(world,
     blind, seeing = idle_to("policymaker"), idle_to("policymaker,monitoring")
     eventually(lambda: seeing() == {"idle"})
     assert "busy" not in blind()
+    hidden_from = Endpoint(endpoint.management_url, None, *world.new_user("policymaker"))
+    assert call(hidden_from, read_consumers, world.vhost) is None
 
 
 def test_a_connection_that_rabbitmq_closes_gives_its_reason(world, endpoint):
@@ -143,3 +148,15 @@ def test_the_private_methods_of_pika_send_frames_and_leave_a_silent_peer(world, 
     with TcpProxy(endpoint.amqp_url) as proxy:
         asyncio.run(main(proxy))
     assert heard == {"jobs": Count(ready=1, consumers=0)}
+
+
+def test_tls_to_a_plain_port_says_so(endpoint):
+    with pytest.raises(TLSFailed, match="does not speak TLS"):
+        call(replace(endpoint, management_url=endpoint.management_url.replace("http", "https")), read_server)
+
+
+def test_a_node_that_cannot_catch_up_ends_the_pass(endpoint):
+    with HttpProxy(endpoint.management_url) as proxy:
+        proxy.reply(400, {"error": "bad_request", "reason": "timeout"})
+        with pytest.raises(Unreachable, match="may be behind"):
+            call(replace(endpoint, management_url=proxy.url), catch_up, "/", Policy("p", "^$", "queues", 0, {}))

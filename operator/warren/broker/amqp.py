@@ -15,8 +15,8 @@ from pika.channel import Channel as PikaChannel
 
 from warren import __version__
 from warren.api.endpoint import Endpoint
-from warren.broker.errors import BrokerError, NotFound, Refused, TLSFailed, Unauthorized, Unreachable
-from warren.broker.tls import ssl_context
+from warren.broker.errors import BrokerError, NotFound, Refused, Unauthorized, Unreachable
+from warren.broker.tls import ssl_context, tls_failure
 
 CONNECT_SECONDS = 10.0
 CALL_SECONDS = 10.0
@@ -156,10 +156,7 @@ class Amqp:
             return {403: Unauthorized, 404: NotFound}.get(reason.reply_code, Refused)(reason.reply_text)
         for cause in causes:
             if isinstance(cause, ssl.SSLError) and not isinstance(cause, ssl.SSLEOFError | ssl.SSLZeroReturnError):
-                return TLSFailed(
-                    f"TLS with {where} failed: {getattr(cause, 'verify_message', None) or cause.reason}. Check "
-                    "tls.caSecretRef, tls.clientCertSecretRef, and that the server's certificate names this host."
-                )
+                return tls_failure(where, cause)
         closing = next((cause for cause in causes if isinstance(cause, exceptions.ConnectionClosedByBroker)), None)
         code = None if self._opened.done() or closing is None else closing.reply_code
         if code == 403 or any(isinstance(cause, exceptions.AuthenticationError) for cause in causes):

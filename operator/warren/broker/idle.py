@@ -3,7 +3,6 @@
 from collections.abc import Collection
 
 from warren.broker.amqp import Amqp, Count
-from warren.broker.channels import sees_all_channels
 from warren.broker.depth import read_totals
 from warren.broker.errors import BrokerError
 from warren.broker.management import Management
@@ -24,7 +23,7 @@ async def idle_queues(management: Management, vhost: str, names: Collection[str]
     if not empty:
         return set()
     if management.endpoint.amqp_url is None:
-        consumers = await read_consumers(management, vhost) if await sees_all_channels(management) else None
+        consumers = await read_consumers(management, vhost)
         return {name for name in empty if consumers is not None and not consumers[name]}
     try:
         async with await Amqp.connect(management.endpoint, vhost, "warren (IfIdle)") as amqp:

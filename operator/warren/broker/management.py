@@ -21,11 +21,10 @@ from warren.broker.errors import (
     NotFound,
     NotRabbitMQ,
     Refused,
-    TLSFailed,
     Unauthorized,
     Unreachable,
 )
-from warren.broker.tls import ssl_context
+from warren.broker.tls import ssl_context, tls_failure
 
 CONNECT_SECONDS = 5.0
 READ_SECONDS = 15.0
@@ -203,11 +202,7 @@ class Management:
         while cause is not None and (not isinstance(cause, ssl.SSLError) or isinstance(cause, aiohttp.ClientError)):
             cause = cause.__cause__
         if cause is not None:
-            detail = getattr(cause, "verify_message", None) or cause.reason
-            return TLSFailed(
-                f"TLS with {where} failed: {detail}. Check tls.caSecretRef, tls.clientCertSecretRef, "
-                "and that the server's certificate names this host."
-            )
+            return tls_failure(where, cause)
         if isinstance(error, aiohttp.ClientResponseError):
             return self._not_rabbitmq("something other than HTTP")
         if isinstance(error, aiohttp.ClientConnectorError):

@@ -6,8 +6,9 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 from warren.api.base import Json
+from warren.broker.channels import sees_all_channels
 from warren.broker.depth import Totals, read_totals
-from warren.broker.errors import NotFound, NotRabbitMQ, Refused
+from warren.broker.errors import NotFound, Refused
 from warren.broker.management import Management
 from warren.topology.objects import Binding, Entity, Key, Policy, Snapshot
 from warren.topology.steps import Bind, DeletePolicy, PutPolicy, Step, Unbind, queues_moved
@@ -41,9 +42,11 @@ async def _entities(management: Management, vhost: str) -> dict[Key, Entity]:
 async def _queue(management: Management, vhost: str, listed: Entity) -> Entity | None:
     """None where the list has to tell: only that shows a node as down, and on RabbitMQ 3.13 a queue's policy."""
     try:
-        found = _entity(listed.key, await management.get("queues", vhost, listed.key.name, disable_stats="true"))
-    except (NotFound, KeyError, TypeError, ValueError):
+        row = await management.get("queues", vhost, listed.key.name, disable_stats="true")
+    except NotFound:
         return None
+    with management.expecting_fields():
+        found = _entity(listed.key, row)
     return found if found.policy and listed.running else None
 
 
@@ -67,7 +70,7 @@ async def read_again(
     management: Management, vhost: str, snapshot: Snapshot, *, entities: bool = True, bindings: bool = True
 ) -> Snapshot:
     """A snapshot with its policies, and the parts asked for, read afresh."""
-    try:
+    with management.expecting_fields():
         if bindings:
             snapshot = replace(snapshot, bindings=await _bindings(management, vhost))
         if entities:
@@ -75,8 +78,6 @@ async def read_again(
         # Last, because a policy is written before its queue and its binding: whatever another Broker id has
         # just made is then seen with the policy that marks it.
         return replace(snapshot, policies=await _policies(management, "policies", vhost))
-    except (KeyError, TypeError, ValueError):
-        raise _incomplete(management) from None
 
 
 async def read_back(management: Management, vhost: str, snapshot: Snapshot, steps: Sequence[Step]) -> Snapshot:
@@ -96,10 +97,6 @@ async def read_back(management: Management, vhost: str, snapshot: Snapshot, step
     )
 
 
-def _incomplete(management: Management) -> NotRabbitMQ:
-    return NotRabbitMQ(f"A list from {management.endpoint.management_url} lacks fields. Check any proxy before it.")
-
-
 def with_totals(snapshot: Snapshot, totals: Mapping[str, Totals]) -> Snapshot:
     return replace(
         snapshot,
@@ -110,10 +107,8 @@ def with_totals(snapshot: Snapshot, totals: Mapping[str, Totals]) -> Snapshot:
 
 async def read_structure(management: Management, vhost: str) -> Snapshot:
     """All but the depths. Raises NotFound or Unauthorized for a vhost that is missing or closed to this user."""
-    try:
+    with management.expecting_fields():
         operator_policies = await _policies(management, "operator-policies", vhost)
-    except (KeyError, TypeError, ValueError):
-        raise _incomplete(management) from None
     return await read_again(management, vhost, Snapshot(operator_policies=operator_policies))
 
 
@@ -122,8 +117,10 @@ async def read_snapshot(management: Management, vhost: str) -> Snapshot:
 
 
 async def read_consumers(management: Management, vhost: str) -> Counter[str] | None:
-    """Consumers by queue, seconds old. None where statistics are disabled."""
+    """Consumers by queue, seconds old. None where statistics are disabled, or this user is shown only its own."""
     try:
+        if not await sees_all_channels(management):
+            return None
         rows = await management.rows("consumers", vhost, columns="queue.name")
     except Refused:
         return None

@@ -33,3 +33,13 @@ def ssl_context(endpoint: Endpoint) -> ssl.SSLContext:
                     "unencrypted PEM pair. Replace them."
                 ) from None
     return context
+
+
+def tls_failure(where: str | None, error: ssl.SSLError) -> TLSFailed:
+    # OpenSSL's words for an answer in plain text, before and since its version 3.2.
+    if error.reason in ("WRONG_VERSION_NUMBER", "RECORD_LAYER_FAILURE"):
+        return TLSFailed(f"{where} does not speak TLS. Check the scheme and the port.")
+    return TLSFailed(
+        f"TLS with {where} failed: {getattr(error, 'verify_message', None) or error.reason}. Check tls.caSecretRef, "
+        "tls.clientCertSecretRef, and that the server's certificate names this host."
+    )

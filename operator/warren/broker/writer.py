@@ -6,7 +6,7 @@ from typing import assert_never
 
 from warren.api.conditions import Verdict
 from warren.broker import idle
-from warren.broker.errors import Refused
+from warren.broker.errors import Faltered, Refused, Unreachable
 from warren.broker.management import Management
 from warren.topology.objects import Binding, Entity, Policy, Subject
 from warren.topology.steps import Bind, Declare, Delete, DeleteIfIdle, DeletePolicy, PutPolicy, Step, Unbind, summary
@@ -114,5 +114,7 @@ async def catch_up(management: Management, vhost: str, anchor: Policy) -> None:
     """A node that has just stalled serves old policies until it has taken part in a write. This one changes nothing."""
     try:
         await put_policy(management, vhost, anchor)
+    except Faltered as error:
+        raise Unreachable(f"This RabbitMQ node cannot take a write, so it may be behind: {error}") from None
     except Refused:
         return  # The policy has keys that an upgrade has since retired, or the steps will be refused as well.

@@ -15,6 +15,7 @@ from warren.topology.wants import NEWEST, Want, claimed_key, expand
 class Claims:
     broker_id: str
     priority: int
+    version: tuple[int, ...]
     wants: tuple[Want, ...]
     """Of this Broker's resources, oldest first, without those that are being deleted."""
     leaving: tuple[Want, ...]
@@ -97,4 +98,4 @@ def settle(
                 f"spec.deadLetter.queue: dead letters would go round in a cycle, {path}. Point one of these elsewhere.",
             )
     leaving = tuple(want for want in everyone if want.resource.deleted_at is not None)
-    return Claims(broker_id, priority, wants, leaving, others, holders, refused)
+    return Claims(broker_id, priority, version, wants, leaving, others, holders, refused)

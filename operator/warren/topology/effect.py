@@ -3,11 +3,11 @@
 RabbitMQ does not report the outcome, so its rules of precedence are repeated here.
 """
 
-import re
 from typing import Any, NamedTuple
 
 from warren.api.base import Json
 from warren.topology.listing import is_warrens
+from warren.topology.max_age import age_in_seconds
 from warren.topology.objects import Entity, Policy, Snapshot, canonical
 from warren.topology.patterns import Matcher
 from warren.topology.settings import FIELD_OF_KEY, KEYS_LACKING, UNLIMITED
@@ -25,7 +25,6 @@ _SMALLER_WINS = {
     "max-length-bytes",
     "message-ttl",
 }
-_AGE_SECONDS = {"Y": 365 * 86400, "M": 30 * 86400, "D": 86400, "h": 3600, "m": 60, "s": 1}
 _QUORUM_ONLY = {"delivery-limit", "dead-letter-strategy"}
 SKIPS_POLICY = {
     "quorum": KEYS_LACKING["quorum"] | {"max-age"},
@@ -44,8 +43,8 @@ class Value(NamedTuple):
 def _normal(key: str, value: Any) -> Any:
     if key == "delivery-limit" and isinstance(value, int) and value < 0:
         return UNLIMITED
-    if key == "max-age" and (age := re.fullmatch(r"(\d+)([YMDhms])", str(value))):
-        return int(age[1]) * _AGE_SECONDS[age[2]]
+    if key == "max-age" and (age := age_in_seconds(value)) is not None:
+        return age
     return value
 
 

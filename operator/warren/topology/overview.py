@@ -10,6 +10,7 @@ from warren.api.kinds import QUEUE, WORKER
 from warren.api.resource import Ref, Resource, is_kind
 
 PENDING = "Pending"
+DELETING = "Deleting"
 RETAINED = "Retained"
 MISSING = "Missing"
 
@@ -87,6 +88,8 @@ class Overview:
 
 def problem_of(resource: Resource[Any]) -> Problem | None:
     ready = ready_condition(resource.status)
+    if resource.deleted_at is not None:
+        return Problem(*resource.ref, DELETING, "It is being deleted. If that takes over 90 s, check its finalizers.")
     if ready is None or resource.status.get("observedGeneration") != resource.generation:
         return Problem(*resource.ref, PENDING, "The operator has not seen this version yet. If that lasts, check it.")
     return None if ready["status"] == "True" else Problem(*resource.ref, ready["reason"], ready["message"])

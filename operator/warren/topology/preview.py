@@ -14,6 +14,7 @@ from warren.topology.max_age import age_in_seconds
 from warren.topology.objects import Entity, Key, Snapshot
 from warren.topology.planner import Plan, rerouted_by
 from warren.topology.progress import Progress
+from warren.topology.settings import DEFAULT_DELIVERY_LIMIT
 from warren.topology.steps import Step
 from warren.topology.verdicts import Outcome, judge
 
@@ -64,7 +65,7 @@ def _bound(limit: object) -> float:
     return math.inf if number is None or number < 0 else number
 
 
-def _discards(before: Snapshot, later: Snapshot) -> Iterator[str]:
+def _discards(before: Snapshot, later: Snapshot, version: tuple[int, ...]) -> Iterator[str]:
     was, will = Effects(before), Effects(later)
     for key, old in before.entities.items():
         if key.kind != "queue":
@@ -89,8 +90,10 @@ def _discards(before: Snapshot, later: Snapshot) -> Iterator[str]:
             ("expires", True, "it is deleted, with its messages, once unused for that long"),
             ("delivery-limit", not routed, "a message that fails more often is discarded"),
         ):
-            value = will.now(new, limit)
-            tighter = _bound(value) < _bound(was.now(old, limit)) or (starts_dropping and "length" in limit)
+            earlier, value = was.now(old, limit), will.now(new, limit)
+            if limit == "delivery-limit" and earlier is None and version >= (4,):
+                earlier = DEFAULT_DELIVERY_LIMIT  # RabbitMQ's own, too.
+            tighter = _bound(value) < _bound(earlier) or (starts_dropping and "length" in limit)
             if applies and value is not None and tighter and not same(limit, value, -1):
                 yield f"On {holding}, {describe(limit, value)} from now on: {outcome}."
 
@@ -109,4 +112,4 @@ def preview(claims: Claims, snapshot: Snapshot) -> Preview:
         state = after(state, plan.steps)
     outcomes = {want.resource.ref: judge(plan, want) for want in claims.wants}
     hiding = (event.message for outcome in outcomes.values() for event in outcome.events)
-    return Preview(tuple(taken), outcomes, (*_discards(snapshot, state), *hiding), state)
+    return Preview(tuple(taken), outcomes, (*_discards(snapshot, state, claims.version), *hiding), state)

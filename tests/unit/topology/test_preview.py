@@ -30,3 +30,10 @@ def test_only_a_tighter_limit_is_warned_of(loose, tight):
     (warning,) = play(tight, play(loose, Snapshot()).after).warnings
     assert "from now on" in warning
     assert play(loose, play(tight, Snapshot()).after).warnings == ()
+
+
+@pytest.mark.parametrize(("version", "limit", "warned"), [((3, 13), 20, True), ((4, 3), 20, False), ((4, 3), 19, True)])
+def test_rabbitmq_4_has_a_delivery_limit_of_its_own(version, limit, warned):
+    bare = play({"managePolicy": False}, Snapshot()).after
+    wanted = settle([parsed("Queue", "q", deliveryLimit=limit, **UNROUTED)], broker_id="id", version=version)
+    assert bool(preview(wanted, bare).warnings) == warned
