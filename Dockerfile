@@ -17,7 +17,7 @@ RUN pip wheel --no-deps --wheel-dir dist . \
  && rm -r /opt/warren/lib/python*/site-packages/warren/sandbox
 
 FROM ${BASE}
-# Kopf looks up the name of its user at start.
+# Python looks up the user's home directory when it searches for a kubeconfig.
 RUN echo 'warren:x:65532:65532::/nonexistent:/usr/sbin/nologin' >> /etc/passwd \
  && echo 'warren:x:65532:' >> /etc/group
 COPY --from=build /opt/warren /opt/warren

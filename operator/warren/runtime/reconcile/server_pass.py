@@ -102,6 +102,8 @@ class ServerPass:
             if error.passing:
                 raise
             remedy = " Install the chart with rbac.writeSecrets=true." * (error.status == 403)
+            if "cannot set an ownerRef" in str(error):
+                remedy = " This cluster guards owner references: grant Warren delete on Secrets."
             return Verdict(Reason.REJECTED, f"The API server refused Secret {name!r}: {error}.{remedy}")
         return password
 
