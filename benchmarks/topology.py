@@ -1,6 +1,6 @@
 """The topology loop against baselines measured in the same run.
 
-python -m benchmarks.topology [small] [large] [tenfold] [dlx]
+python -m benchmarks.topology [small] [sync] [large] [tenfold] [dlx]
 """
 
 import argparse
@@ -138,26 +138,35 @@ def _one_edit(stack: Rig, ready: Readiness) -> None:
     row("One edit among 1,000, median of 3", f"{took:.2f} s", baseline, took / (writing + 1), 1, "at most 1")
 
 
-def large() -> None:
-    (applying, script), each = _floor(), _write_with_a_policy_each()
-    baseline = f"{applying:.1f} s kubectl + {script:.1f} s script"
+def _sync_beside_floor() -> tuple[float, float, float, float]:
+    applying, script = _floor()
     with rig() as stack:
         stack.wait_ready("Broker")
         took = Readiness(stack.plane, ["Queue"]).apply(queues(NAMES))
-        row("First sync of 1,000 Queues", f"{took:.1f} s", baseline, took / (applying + script), 1.3, "at most 1.3")
+    return took / (applying + script), took, applying, script
+
+
+def sync() -> None:
+    """RabbitMQ's time for the same work varies by a fifth from run to run, so one pair would say little."""
+    (least, *_), (ratio, took, applying, script), (most, *_) = sorted(_sync_beside_floor() for _ in range(3))
+    work = f"First sync of 1,000 Queues, median of 3 ratios ({least:.2f} to {most:.2f})"
+    row(work, f"{took:.1f} s", f"{applying:.1f} s kubectl + {script:.1f} s script", ratio, 1.3, "at most 1.3")
+
+
+def large() -> None:
+    each = _write_with_a_policy_each()
     with rig() as stack:
         ready = Readiness(stack.plane, ["Queue", "Worker"])
         took, wake, reply = _first_sync(stack, ready)
-        row(
-            f"The same, waking {WAKERS} Workers",
-            f"{took:.1f} s",
-            baseline,
-            took / (applying + script),
-            1.3,
-            "at most 1.3",
-        )
         baseline = f"1 s, or the broker's reply: {reply:.2f} s"
-        row("Waking a Worker meanwhile, p95", f"{wake:.2f} s", baseline, wake / max(1, reply), 1, "at most 1")
+        row(
+            f"Waking a Worker in a first sync of {took:.0f} s, p95",
+            f"{wake:.2f} s",
+            baseline,
+            wake / max(1, reply),
+            1,
+            "at most 1",
+        )
         _restart_and_idle(stack, ready)
         _one_edit(stack, ready)
         took = ready.apply(queues(NAMES, deliveryLimit=5))
@@ -222,7 +231,7 @@ def dlx() -> None:
             print(f"| warren.dlx with {bindings} bindings | {rate:.0f}/s | {baseline} | {rate / own:.2f} | | |")
 
 
-PARTS: dict[str, Callable[[], None]] = {part.__name__: part for part in (small, large, tenfold, dlx)}
+PARTS: dict[str, Callable[[], None]] = {part.__name__: part for part in (small, sync, large, tenfold, dlx)}
 
 
 def main() -> None:

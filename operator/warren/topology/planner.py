@@ -5,7 +5,6 @@ work, and a step is planned only once what it needs has been seen on the broker.
 a pass is cut short, and a restart needs no memory.
 """
 
-import math
 from collections.abc import Iterator, Sequence
 from functools import cached_property
 from typing import Any
@@ -19,10 +18,6 @@ from warren.topology.objects import Binding, Entity, Key
 from warren.topology.progress import Progress
 from warren.topology.steps import Bind, Declare, Delete, Step, Unbind, bindings_of
 from warren.topology.wants import Wanted, recorded_bindings, unroutable_prefix
-
-# Each wave costs a read of the whole vhost, so their number is bounded.
-WAVES = 4
-SMALLEST_WAVE = 100
 
 
 class Plan:
@@ -50,8 +45,9 @@ class Plan:
         new = {key: targets[key] for key in self.goal.objects if key in targets and key not in self._snapshot.entities}
         yield packer.grants(listings, new)
         yield [step for step in packer.releases(listings, new, self.goal.taken) if step.removed] if new else []
+        yield [Declare(wanted.entity) for wanted in self.goal.objects.values() if self._can_declare(wanted)]
         binds = [Bind(binding) for binding in self._wanted_bindings if self._can_bind(binding)]
-        yield [*self._declarations(), *(bind for bind in binds if bind.binding.destination.kind == "queue")]
+        yield [bind for bind in binds if bind.binding.destination.kind == "queue"]
         # An exchange that is fed before its queues are bound drops what its source's alternate would have kept.
         yield binds
         yield packer.grants(listings, targets)
@@ -64,18 +60,6 @@ class Plan:
         yield [Unbind(binding, self._snapshot.bindings[binding]) for binding in dict.fromkeys(self._spent_bindings())]
         yield [step for farewell in self.farewells.values() for step in farewell.steps]
         yield [Delete(key) for key in self._spent_funnels()]
-
-    def _declarations(self) -> Iterator[Declare]:
-        """Many queues are begun a wave at a time, so that the first are in use while the rest are being made."""
-        objects = self.goal.objects
-        awaited = {wanted.route[0] for wanted in objects.values() if len(wanted.route) == 1}
-        room = max(SMALLEST_WAVE, math.ceil(len(self.goal.active) / WAVES))
-        for key, wanted in objects.items():
-            if self._can_declare(wanted) and key not in self.progress.failed:
-                begins = key.kind == "queue" and not wanted.route and key not in awaited
-                room -= begins
-                if room >= 0 or not begins:
-                    yield Declare(wanted.entity)
 
     def _can_declare(self, wanted: Wanted) -> bool:
         key = wanted.entity.key

@@ -15,7 +15,6 @@ from tests.support.topology import (
     texts,
     wait_event,
 )
-from warren.topology.planner import SMALLEST_WAVE
 
 
 def queue(name="jobs", /, **spec):
@@ -248,16 +247,3 @@ def test_what_cannot_work_fails_alone(world):
     assert wait_event(world, "jobs", "Rejected")["type"] == "Warning"
     stays(lambda: policy_of(world, "jobs")["name"] == before, 1)
     assert world.queue("skipped") is None
-
-
-def test_the_first_of_many_new_queues_are_ready_while_the_last_are_being_made(proxy, make_world):
-    world = make_world(broker=False)
-    names = [f"q{number:03}" for number in range(2 * SMALLEST_WAVE)]
-    world.apply(*(queue(name, type="classic", deadLetter={"enabled": False}) for name in names))
-    with proxy.hang(method="PUT", path=f"/queues/.*/{names[-1]}"):
-        world.apply(world.broker(managementUrl=proxy.url))
-        world.wait_ready("Queue", names[0])
-        world.amqp.publish(names[0], "early")
-        assert (world.condition("Queue", names[-1]) or {}).get("status") != "True"
-    world.wait_ready("Queue", names[-1])
-    assert texts(world, names[0], 1) == ["early"]

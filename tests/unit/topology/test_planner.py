@@ -3,17 +3,16 @@ from dataclasses import replace
 import pytest
 
 from tests.support.topology import parsed
-from warren.api.conditions import Reason, Verdict
 from warren.api.resource import FINALIZER
 from warren.topology import settings
 from warren.topology.claims import dead_letter_cycles, settle
 from warren.topology.drift import losses
 from warren.topology.goal import Goal
 from warren.topology.objects import Key, Snapshot
-from warren.topology.planner import SMALLEST_WAVE, WAVES, Plan
+from warren.topology.planner import Plan
 from warren.topology.preview import after, preview
 from warren.topology.progress import Progress
-from warren.topology.steps import Bind, Declare, PutPolicy, queues_moved
+from warren.topology.steps import Bind, PutPolicy, queues_moved
 
 Q, UNLIMITED = Key("queue", "q"), 2**31 - 1
 ROUTED = {"dead-letter-exchange": "warren.dlx", "dead-letter-strategy": "at-least-once"}
@@ -80,35 +79,6 @@ def test_a_new_queue_comes_after_its_policy_and_its_route():
         "create binding from",
     ]
     assert steps[6].entity.key == Q
-
-
-def rounds(wanted, progress=None):
-    snapshot = Snapshot()
-    while steps := Plan(Goal(wanted, snapshot), progress or Progress()).steps:
-        yield steps
-        snapshot = after(snapshot, steps)
-
-
-def test_many_queues_are_made_in_a_bounded_number_of_waves_after_all_their_policies():
-    policies, *waves = rounds(claims(*(parsed("Queue", f"q{number:03}") for number in range(900))))
-    made = [[step.entity.key.name for step in wave if isinstance(step, Declare)] for wave in waves]
-    assert sum(len(step.added) for step in policies) == 1800
-    assert len(waves) == WAVES + 2
-    assert "q000" in made[2] and "q899.dlq" in made[3]
-
-
-def test_a_wave_that_is_refused_holds_up_no_other():
-    names = [f"q{number:03}" for number in range(SMALLEST_WAVE + 1)]
-    failed = {Key("queue", name): Verdict(Reason.REJECTED, "no") for name in names[:-1]}
-    ((step,),) = rounds(claims(*(parsed("Queue", n, managePolicy=False) for n in names)), Progress(failed=failed))
-    assert step.entity.key.name == names[-1]
-
-
-def test_a_queue_that_takes_dead_letters_by_name_is_not_left_for_a_later_wave():
-    source = parsed("Queue", "source", deadLetter={"exchange": "", "routingKey": "last"})
-    others = [parsed("Queue", name, managePolicy=False) for name in (*(f"q{n}" for n in range(SMALLEST_WAVE)), "last")]
-    _, first = rounds(claims(source, *others))
-    assert {"source", "last"} <= {step.entity.key.name for step in first}
 
 
 def test_an_exchange_is_fed_only_once_its_queues_are_bound():

@@ -160,6 +160,7 @@ class VhostPass:
     async def _converge(self, plan: Plan) -> Plan:
         await self._kube(self._report.losses(plan))
         tries: Counter[str] = Counter()
+        declared = False
         while plan.steps:
             if steps.removes(plan.steps):
                 if not await self._kube(self._context.store.relist(members.IN_A_VHOST)):
@@ -172,15 +173,13 @@ class VhostPass:
             batch = self._runnable(plan.steps, tries)
             if any(tries[str(step)] > TRIES_PER_STEP for step in plan.steps if not step.subjects):
                 break
-            telling = asyncio.create_task(self._kube(self._report.finished(plan)))
-            try:
-                await self._write(plan, batch)
-                # At once: RabbitMQ closes a connection that idles for 5 s, and the next may reach another node.
-                snapshot = await self._read_back(plan, batch)
-                await telling
-            finally:
-                telling.cancel()
+            await self._write(plan, batch)
+            declared |= any(isinstance(step, steps.Declare) for step in batch)
+            snapshot = await read_back(self._management, self._vhost, plan.goal.snapshot, batch)
             plan = Plan(Goal(held, snapshot), plan.progress)
+        if declared:
+            await self._read_totals()
+            return Plan(Goal(plan.goal.claims, with_totals(plan.goal.snapshot, self._memory.totals)), plan.progress)
         return plan
 
     async def _confirmed(self, plan: Plan) -> Plan:
@@ -215,12 +214,6 @@ class VhostPass:
         anchor = next((shared.policy for shared in plan.goal.listings.own), None)
         self._failed |= await writer.run_steps(self._management, self._vhost, batch, anchor)
         self._nudged.update(key for step in batch if isinstance(step, steps.PutPolicy) for key in step.nudged)
-
-    async def _read_back(self, plan: Plan, batch: Sequence[steps.Step]) -> Snapshot:
-        snapshot = await read_back(self._management, self._vhost, plan.goal.snapshot, batch)
-        if any(isinstance(step, steps.Declare) for step in batch):
-            await self._read_totals()
-        return with_totals(snapshot, self._memory.totals)
 
     async def _kube(self, work: Awaitable[None]) -> bool:
         """Trouble with the API server holds up only what depends on it, and is raised when the pass ends."""

@@ -1,4 +1,4 @@
-"""What one pass over a vhost tells its resources: before it writes, while it does, and at its end."""
+"""What one pass over a vhost tells its resources: before it writes, and at its end."""
 
 from warren.api.conditions import Event, Reason, Verdict
 from warren.api.resource import Ref
@@ -6,8 +6,8 @@ from warren.runtime import metrics
 from warren.runtime.reconcile.finalizers import Finalizers
 from warren.runtime.reporter import Reporter, in_parallel
 from warren.topology import drift
-from warren.topology.planner import SMALLEST_WAVE, Plan
-from warren.topology.verdicts import Outcome, judge, needs
+from warren.topology.planner import Plan
+from warren.topology.verdicts import judge
 from warren.topology.wants import Want
 
 
@@ -17,7 +17,6 @@ class VhostReport:
         self._finalizers = finalizers
         self._broker = broker
         self._losses: dict[Ref, tuple[Want, list[drift.Loss]]] = {}
-        self._told: set[Ref] = set()
 
     async def losses(self, plan: Plan) -> None:
         """What was seen to be lost is not Ready while it is being repaired."""
@@ -30,27 +29,12 @@ class VhostReport:
             if drift.was_ready(want)
         )
 
-    async def finished(self, plan: Plan) -> None:
-        """While much is left to write, new resources that are complete need not wait for the rest.
-
-        Only a resource that was never edited is sure to have nothing that a later stage removes.
-        """
-        if len(plan.steps) < SMALLEST_WAVE:
-            return
-
-        async def tell_if_ready(want: Want) -> None:
-            if all(map(plan.goal.snapshot.has, needs(want))) and (outcome := judge(plan, want)).verdict.ready:
-                await self._tell(plan, want, outcome)
-
-        new = (w for w in plan.goal.active if w.resource.generation == 1 and not drift.was_ready(w))
-        await in_parallel(tell_if_ready(want) for want in new if want.resource.ref not in self._told)
-
     async def verdicts(self, plan: Plan) -> None:
         def news_first(want: Want) -> bool:
             return want.resource.status.get("observedGeneration") == want.resource.generation
 
         wants = sorted(plan.goal.claims.wants, key=news_first)
-        await in_parallel(self._tell(plan, want, judge(plan, want)) for want in wants)
+        await in_parallel(self._tell(plan, want) for want in wants)
 
     async def farewells(self, plan: Plan) -> None:
         await in_parallel(
@@ -59,12 +43,11 @@ class VhostReport:
             if (farewell := plan.farewells.get(want.resource.ref)) and farewell.event and not plan.steps
         )
 
-    async def _tell(self, plan: Plan, want: Want, outcome: Outcome) -> None:
-        ref = want.resource.ref
-        events = [] if ref in self._told else list(outcome.events)
-        self._told.add(ref)
-        if ref in self._losses:
-            earlier, lost = self._losses.pop(ref)
+    async def _tell(self, plan: Plan, want: Want) -> None:
+        outcome = judge(plan, want)
+        events = list(outcome.events)
+        if want.resource.ref in self._losses:
+            earlier, lost = self._losses[want.resource.ref]
             remaining = drift.losses(plan, earlier)
             if repaired := [loss for loss in lost if loss not in remaining]:
                 events.append(Event("Repaired", f"Restored {drift.describe(repaired)}.", warning=True))
