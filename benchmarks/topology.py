@@ -140,7 +140,7 @@ def _one_edit(stack: Rig, ready: Readiness) -> None:
 
 def _sync_beside_floor() -> tuple[float, float, float, float]:
     applying, script = _floor()
-    with rig() as stack:
+    with rig(logging_requests=False) as stack:  # The floor's servers log none.
         stack.wait_ready("Broker")
         took = Readiness(stack.plane, ["Queue"]).apply(queues(NAMES))
     return took / (applying + script), took, applying, script

@@ -100,14 +100,14 @@ def percentile(values: list[float], share: float) -> float:
 
 
 @contextlib.contextmanager
-def rig() -> Iterator[Rig]:
+def rig(*, logging_requests: bool = True) -> Iterator[Rig]:
     """No controllers run, so that Deployments get no pods and the two cores are left to what is measured."""
     with contextlib.ExitStack() as stack:
         logs = Path(stack.enter_context(tempfile.TemporaryDirectory()))
         (logs / "policy.json").write_text(json.dumps(_AUDIT))
         audit = [f"--audit-policy-file={logs / 'policy.json'}", f"--audit-log-path={logs / 'audit.log'}"]
-        plane = stack.enter_context(ControlPlane(controllers=(), apiserver_args=audit))
-        rabbitmq = stack.enter_context(RabbitMQ(config=[f"management.http_log_dir = {logs}"]))
+        plane = stack.enter_context(ControlPlane(controllers=(), apiserver_args=audit * logging_requests))
+        rabbitmq = stack.enter_context(RabbitMQ(config=[f"management.http_log_dir = {logs}"] * logging_requests))
         made = Rig(plane, rabbitmq, stack.enter_context(Operator(plane.operator_kubeconfig)), logs)
         stack.callback(made.amqp.close)
         yield made

@@ -11,7 +11,7 @@ from warren.broker.depth import Totals, read_totals
 from warren.broker.errors import NotFound, Refused
 from warren.broker.management import Management
 from warren.topology.objects import Binding, Entity, Key, Policy, Snapshot
-from warren.topology.steps import Bind, DeletePolicy, PutPolicy, Step, Unbind, queues_moved
+from warren.topology.steps import Bind, Step, Unbind, may_change_bindings, queues_moved
 
 MOST_READ_BY_NAME = 8
 _STOPPED = ("down", "minority", "crashed", "stopped", "terminated")
@@ -93,7 +93,7 @@ async def read_back(management: Management, vhost: str, snapshot: Snapshot, step
         vhost,
         snapshot,
         entities=not all(isinstance(step, Bind | Unbind) for step in steps),
-        bindings=not all(isinstance(step, PutPolicy | DeletePolicy) for step in steps),
+        bindings=may_change_bindings(snapshot, steps),
     )
 
 

@@ -137,6 +137,14 @@ def queues_moved(snapshot: Snapshot, steps: Sequence[Step]) -> set[Key]:
     return moved if all(key.kind == "queue" and snapshot.has(key) for key in moved) else set()
 
 
+def may_change_bindings(snapshot: Snapshot, steps: Sequence[Step]) -> bool:
+    """A binding that was listed just before its end was deleted is gone, which shows only when that is made again."""
+    if not all(isinstance(step, Declare | PutPolicy | DeletePolicy) for step in steps):
+        return True
+    made = {step.entity.key for step in steps if isinstance(step, Declare)}
+    return bool(made) and any(not made.isdisjoint(binding.ends) for binding in snapshot.bindings)
+
+
 def bindings_of(step: Step) -> list[Binding]:
     """The bindings that must be on record before this step runs."""
     if isinstance(step, DeleteIfIdle):

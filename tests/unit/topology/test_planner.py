@@ -12,7 +12,7 @@ from warren.topology.objects import Key, Snapshot
 from warren.topology.planner import Plan
 from warren.topology.preview import after, preview
 from warren.topology.progress import Progress
-from warren.topology.steps import Bind, PutPolicy, queues_moved
+from warren.topology.steps import Bind, Declare, PutPolicy, may_change_bindings, queues_moved
 
 Q, UNLIMITED = Key("queue", "q"), 2**31 - 1
 ROUTED = {"dead-letter-exchange": "warren.dlx", "dead-letter-strategy": "at-least-once"}
@@ -95,6 +95,14 @@ def test_a_read_back_is_narrowed_only_to_what_plain_lists_name():
     widened = {**before.policies, release.name: replace(before.policies[release.name], pattern=".*")}
     assert not queues_moved(replace(before, policies=widened), [release])
     assert not queues_moved(replace(before, entities={}), [grant])
+
+
+def test_bindings_are_read_back_after_making_a_queue_that_one_seems_to_reach():
+    whole = settled(parsed("Queue", "q"))
+    source, catcher = (Declare(whole.entities[Key("queue", name)]) for name in ("q", "q.dlq"))
+    assert not may_change_bindings(whole, [source])
+    assert may_change_bindings(whole, [catcher])
+    assert may_change_bindings(Snapshot(), [Bind(*whole.bindings)])
 
 
 def test_queues_that_dead_letter_to_each_other_through_the_default_exchange_are_made():
