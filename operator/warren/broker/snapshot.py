@@ -2,7 +2,7 @@
 
 import sys
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 
 from warren.api.base import Json
@@ -39,15 +39,20 @@ async def _entities(management: Management, vhost: str) -> dict[Key, Entity]:
     return {key: _entity(key, row) for key, row in keyed}
 
 
-async def _queue(management: Management, vhost: str, listed: Entity) -> Entity | None:
+async def _queues(management: Management, vhost: str, listed: Iterable[Entity]) -> dict[Key, Entity] | None:
     """None where the list has to tell: only that shows a node as down, and on RabbitMQ 3.13 a queue's policy."""
-    try:
-        row = await management.get("queues", vhost, listed.key.name, disable_stats="true")
-    except NotFound:
-        return None
-    with management.expecting_fields():
-        found = _entity(listed.key, row)
-    return found if found.policy and listed.running else None
+    queues = {}
+    for before in listed:
+        try:
+            row = await management.get("queues", vhost, before.key.name, disable_stats="true")
+        except NotFound:
+            return None
+        with management.expecting_fields():
+            found = _entity(before.key, row)
+        if not (found.policy and before.running):
+            return None
+        queues[found.key] = found
+    return queues
 
 
 async def _bindings(management: Management, vhost: str) -> dict[Binding, str]:
@@ -82,12 +87,10 @@ async def read_again(
 
 async def read_back(management: Management, vhost: str, snapshot: Snapshot, steps: Sequence[Step]) -> Snapshot:
     """A snapshot with all that these steps can have changed read afresh."""
-    moved = queues_moved(snapshot, steps)
-    if 0 < len(moved) <= MOST_READ_BY_NAME:
-        queues = {key: found for key in moved if (found := await _queue(management, vhost, snapshot.entities[key]))}
-        if len(queues) == len(moved):
-            snapshot = replace(snapshot, entities={**snapshot.entities, **queues})
-            return await read_again(management, vhost, snapshot, entities=False, bindings=False)
+    moved = [snapshot.entities[key] for key in queues_moved(snapshot, steps)]
+    if len(moved) <= MOST_READ_BY_NAME and (queues := await _queues(management, vhost, moved)):
+        snapshot = replace(snapshot, entities={**snapshot.entities, **queues})
+        return await read_again(management, vhost, snapshot, entities=False, bindings=False)
     return await read_again(
         management,
         vhost,

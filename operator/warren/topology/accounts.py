@@ -63,8 +63,10 @@ def may_write_secret(
     user: Resource[UserSpec], written_for: str | None, find: Callable[[Ref], Resource[Any] | None]
 ) -> bool:
     """For a Secret that exists. It stays with the User that it was `written_for` for as long as that may name it."""
-    if written_for is None or written_for == user.name:
-        return written_for == user.name
+    if written_for is None:
+        return False
+    if written_for == user.name:
+        return True
     holder = find(user.ref._replace(name=written_for))
     return holder is None or (holder.spec is not None and secret_name(holder) != secret_name(user))
 
