@@ -4,14 +4,18 @@ import asyncio
 import json
 import ssl
 import sys
+import threading
 
 import aiohttp
 import pytest
 from yarl import URL
 
 from tests.support import HttpProxy, eventually, resource
+from warren.api.base import API_VERSION
+from warren.api.kinds import KINDS
 from warren.kube.client import MOST_ATTEMPTS, Kube, cause_of, path
 from warren.kube.errors import KubeError
+from warren.runtime import watches
 from warren.sandbox import Operator
 from warren.sandbox.certificates import Authority
 
@@ -117,14 +121,16 @@ def test_a_throttled_read_waits_as_it_is_told(front):
     assert (served.time - refused.time).total_seconds() >= 1
 
 
+def notices(world, name, **metadata):
+    world.apply(resource("Queue", name, metadata=metadata))
+    world.wait_reason("Queue", name, "BrokerUnavailable", timeout=BY_WATCH)
+
+
+def watches_of_queues(front):
+    return [each for each in front.requests if "/queues" in each.path and "watch=true" in each.path]
+
+
 def test_the_operator_goes_on_when_its_login_runs_out_and_the_authority_is_replaced(front, bare_world, operator):
-    def notices(name, **metadata):
-        world.apply(resource("Queue", name, metadata=metadata))
-        world.wait_reason("Queue", name, "BrokerUnavailable", timeout=BY_WATCH)
-
-    def watching():
-        return [each for each in front.requests if "/queues" in each.path and "watch=true" in each.path]
-
     world = bare_world
     operator.stop()
     world.operator = Operator(front.kubeconfig, f"--namespace={world.namespace}")
@@ -133,18 +139,62 @@ def test_the_operator_goes_on_when_its_login_runs_out_and_the_authority_is_repla
     world.operator.process.command[:3] = [sys.executable, "-c", nameless]
     with world.operator:
         another_operator_s = ["kopf.zalando.org/KopfFinalizerMarker"]
-        notices("first", finalizers=another_operator_s)
+        notices(world, "first", finalizers=another_operator_s)
 
-        eventually(watching)
+        eventually(lambda: watches_of_queues(front))
         refusal = front.reply(401, path="/queues.*watch=true", times=1)
         front.disconnect()
         eventually(lambda: refusal.hits)
-        notices("second")
+        notices(world, "second")
 
         front.replace_authority()
         front.disconnect()
-        notices("third")
+        notices(world, "third")
         assert world.get("Queue", "first")["metadata"]["finalizers"] == another_operator_s
+        assert "Traceback" not in world.operator_log()
+
+
+@pytest.fixture
+def watcher(front, bare_world):
+    """Runs the watches until each step has come true. `.heard` has the names that came."""
+
+    def run(*steps):
+        async def main():
+            watched = [watches.Watch(API_VERSION, kind.plural, hear, hear) for kind in KINDS.values()]
+            task = asyncio.create_task(watches.Watcher(watched, [bare_world.namespace], None).run())
+            for step in steps:
+                await asyncio.to_thread(eventually, step, timeout=BY_WATCH)
+            task.cancel()
+
+        asyncio.run(main())
+
+    def hear(body):
+        run.heard.add(body["metadata"]["name"])
+
+    run.heard = set()
+    yield run
+    eventually(lambda: not [thread for thread in threading.enumerate() if thread.name == "kopf"])
+
+
+@pytest.mark.parametrize("status", [400, 401])
+def test_the_watches_start_again_when_one_fails_while_others_wait_for_an_answer(front, bare_world, watcher, status):
+    held = front.hang(path=r"(?<!/queues)\?watch=true", times=len(KINDS) - 1)
+    front.before(lambda _: eventually(lambda: held.hits == held.times), path=r"/queues\?limit", times=1)
+    refusal = front.reply(status, path="/queues.*watch=true", times=1)
+    watcher(
+        lambda: refusal.hits,
+        lambda: bare_world.apply(resource("Queue", "orders"), resource("Exchange", "events", type="topic")),
+        lambda: watcher.heard == {"orders", "events"},
+    )
+    assert held.hits == held.times
+
+
+def test_a_kind_that_the_api_server_did_not_offer_at_first_is_watched_later(front, bare_world, watcher, monkeypatch):
+    monkeypatch.setattr(watches, "LOST_SECONDS", 3)
+    bare_world.apply(resource("Queue", "orders"))
+    missing = front.reply(404, path=f"^/apis/{API_VERSION}$", times=1)
+    watcher(lambda: "orders" in watcher.heard)
+    assert missing.hits == 1
 
 
 def test_a_user_s_secret_keeps_its_other_owners(world):

@@ -143,8 +143,7 @@ class Kube:
             status,
             body if isinstance(body, dict) else None,
             f"The API server answered HTTP {status}.",
-            # A credential plugin that failed leaves no credentials, and the anonymous user is answered with 403.
-            stale_login=status == 401 or (status == 403 and using.anonymous),
+            stale_login=using.refused_by(status),
             retry_after=int(wait) if wait.isdecimal() and (status == 429 or status >= 500) else None,
         )
 

@@ -35,9 +35,9 @@ class Login:
     proxy: str | None = field(repr=False)
     _credentials: Configuration = field(repr=False)
 
-    @property
-    def anonymous(self) -> bool:
-        return not self._credentials.api_key and not self._credentials.cert_file
+    def refused_by(self, status: int) -> bool:
+        """A credential plugin that failed leaves no credentials, and the anonymous user is answered with 403."""
+        return status == 401 or (status == 403 and not self._credentials.api_key and not self._credentials.cert_file)
 
     async def headers(self) -> dict[str, str]:
         """To be asked for each request, since the kubelet replaces a pod's token."""

@@ -2,14 +2,16 @@
 
 Kopf runs in a thread with a loop of its own, because it takes the process's signals in the main thread and
 cancels every younger task when it stops. There it can fail and be started again with no harm to the rest.
+That is the one way back from any trouble: Kopf's own new login and orderly end can both lose a watch or hang.
 Only `on.event` handlers are used: the other kinds write annotations and finalizers to each object.
 """
 
 import asyncio
+import contextlib
 import logging
 import threading
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 from typing import Any, cast
 
@@ -18,8 +20,9 @@ import kopf
 
 from warren.api.base import GROUP, Json
 from warren.kube import login
-from warren.kube.client import LOGIN_GAP, PAGE, cause_of
+from warren.kube.client import PAGE, cause_of, path
 from warren.kube.errors import KubeError
+from warren.kube.login import Login
 from warren.runtime.workqueue import backoff
 
 log = logging.getLogger(__name__)
@@ -27,6 +30,8 @@ log = logging.getLogger(__name__)
 # The server ends each watch after this long, so one that died silently is noticed soon after.
 WATCH_SECONDS = 25
 WATCH_GRACE_SECONDS = 5
+# Longer than any request and the pause after it. Kopf does not look again for a kind that it did not find at first.
+LOST_SECONDS = 45.0
 
 
 @dataclass(frozen=True)
@@ -76,22 +81,52 @@ def _settings(watches: Sequence[Watch]) -> kopf.OperatorSettings:
     return settings
 
 
-async def _connect(context: str | None) -> kopf.AiohttpSession:
-    """A session of Kopf's own making would keep its first token, and know nothing of `tls-server-name`."""
-    found = await login.load(context)
+class _Pulse:
+    """When each collection was last asked for. A watch that lives asks again and again."""
+
+    def __init__(self, watches: Sequence[Watch], namespaces: Sequence[str]) -> None:
+        scopes: Sequence[str | None] = namespaces or (None,)
+        paths = (path(watch.api_version, watch.plural, scope) for watch in watches for scope in scopes)
+        self._asked_at = dict.fromkeys(paths, time.monotonic())
+
+    def note(self, url_path: str) -> None:
+        # The server's own URL may have a path.
+        self._asked_at.update({each: time.monotonic() for each in self._asked_at if url_path.endswith(each)})
+
+    def lost(self) -> list[str]:
+        return [each for each, at in self._asked_at.items() if time.monotonic() - at > LOST_SECONDS]
+
+
+def _session(found: Login, pulse: _Pulse) -> aiohttp.ClientSession:
+    """A session of Kopf's own making would keep its first token, and know nothing of `tls-server-name`.
+
+    Kopf does not catch a KubeError, so one ends its run, and the next run logs in afresh.
+    """
 
     async def prepare(request: aiohttp.ClientRequest, send: aiohttp.ClientHandlerType) -> aiohttp.ClientResponse:
+        pulse.note(request.url.path)
         request.headers.update(await found.headers())
         request.server_hostname = found.server_name
         try:
-            return await send(request)
-        except aiohttp.ClientSSLError as error:
-            # Kopf would try for ever with the same authority. This ends its run, and the next logs in afresh.
+            response = await send(request)
+        except (aiohttp.ClientSSLError, aiohttp.ClientResponseError) as error:
             raise KubeError(0, cause_of(error)) from None
+        if found.refused_by(response.status):
+            response.close()
+            raise KubeError(response.status, "The API server no longer takes the login.")
+        return response
 
     connector = aiohttp.TCPConnector(ssl=found.tls, limit=0)
-    session = aiohttp.ClientSession(connector=connector, proxy=found.proxy, middlewares=[prepare])
-    return kopf.AiohttpSession(server=found.server, aiohttp_session=session)
+    return aiohttp.ClientSession(connector=connector, proxy=found.proxy, middlewares=[prepare])
+
+
+async def _cancel_other_tasks() -> None:
+    """Again and again, since a watch that waits for an answer swallows its cancellation, and fails in a callback."""
+    asyncio.get_running_loop().set_exception_handler(lambda *_: None)
+    while others := asyncio.all_tasks() - {asyncio.current_task()}:
+        for task in others:
+            task.cancel()
+        await asyncio.wait(others, timeout=0.1)
 
 
 class Watcher:
@@ -110,7 +145,7 @@ class Watcher:
             await asyncio.sleep(backoff(failures))
 
     async def _run_once(self) -> str:
-        """Returns why Kopf has ended."""
+        """Returns why Kopf has ended, without waiting for its thread."""
         loop = asyncio.get_running_loop()
         ended: asyncio.Queue[str] = asyncio.Queue()
         stop = threading.Event()
@@ -120,13 +155,16 @@ class Watcher:
                 loop.call_soon_threadsafe(callback, value)
 
         async def main() -> None:
-            # The end is told from inside, since `asyncio.run` does not return while Kopf's helper waits for `stop`.
-            try:
-                await self._kopf(to_main, stop)
-            except BaseException as error:
-                to_main(ended.put_nowait, cause_of(error))
-            else:
-                to_main(ended.put_nowait, "Kopf has ended.")
+            async with contextlib.AsyncExitStack() as stack:
+                try:
+                    found, pulse = await login.load(self._context), _Pulse(self._watches, self._namespaces)
+                    session = await stack.enter_async_context(_session(found, pulse))
+                    stack.push_async_callback(_cancel_other_tasks)
+                    server = kopf.AiohttpSession(server=found.server, aiohttp_session=session)
+                    cause = await _first_trouble(await self._start_kopf(server, to_main), pulse, stop)
+                except BaseException as error:
+                    cause = cause_of(error)
+                to_main(ended.put_nowait, cause)
 
         threading.Thread(target=lambda: asyncio.run(main()), name="kopf", daemon=True).start()
         try:
@@ -134,17 +172,14 @@ class Watcher:
         finally:
             stop.set()
 
-    async def _kopf(self, to_main: Callable[[Callable[[Json], None], Any], None], stop: threading.Event) -> None:
+    async def _start_kopf(
+        self, server: kopf.AiohttpSession, to_main: Callable[[Callable[[Json], None], Any], None]
+    ) -> Collection[asyncio.Task[Any]]:
         registry = kopf.OperatorRegistry()
-        pause = 0.0
 
-        @kopf.on.login(registry=registry, backoff=LOGIN_GAP)
+        @kopf.on.login(registry=registry)
         async def log_in(**_: Any) -> kopf.AiohttpSession:
-            """Called again after each 401, and until it succeeds: Kopf would hang on a login that failed for good."""
-            nonlocal pause
-            await asyncio.sleep(pause)
-            pause = LOGIN_GAP
-            return await _connect(self._context)
+            return server
 
         def register(watch: Watch) -> None:
             @kopf.on.event(watch.api_version, watch.plural, id=watch.plural, registry=registry)
@@ -153,7 +188,7 @@ class Watcher:
 
         for watch in self._watches:
             register(watch)
-        await kopf.operator(
+        return await kopf.spawn_tasks(
             registry=registry,
             settings=_settings(self._watches),
             standalone=True,
@@ -161,5 +196,15 @@ class Watcher:
             identity=cast(Any, "warren"),
             clusterwide=not self._namespaces,
             namespaces=self._namespaces,
-            stop_flag=stop,
         )
+
+
+async def _first_trouble(tasks: Collection[asyncio.Task[Any]], pulse: _Pulse, stop: threading.Event) -> str:
+    while not stop.is_set():
+        done, _ = await asyncio.wait(tasks, timeout=1, return_when=asyncio.FIRST_COMPLETED)
+        if done:
+            error = done.pop().exception()
+            return cause_of(error) if error else "Kopf has ended."
+        if lost := pulse.lost():
+            return f"Nothing watches {', '.join(lost)}."
+    return "Warren is stopping."
