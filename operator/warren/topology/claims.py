@@ -1,7 +1,7 @@
 """Who has which object in a vhost, as far as the resources alone decide it."""
 
-from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass, replace
 from typing import Any
 
 from warren.api.conditions import Reason, Verdict
@@ -60,6 +60,22 @@ def _refusal(resource: Resource[Any], holders: Mapping[Key, Resource[Any]]) -> V
     return own_fault(resource) or (older_claim(key, holders[key]) if key and holders[key] is not resource else None)
 
 
+def _expanded(
+    resources: Iterable[Resource[Any]], broker_id: str, version: tuple[int, ...], earlier: Claims | None
+) -> Iterator[Want]:
+    known: dict[Ref, Want] = {}
+    if earlier and (earlier.broker_id, earlier.version) == (broker_id, version):
+        known = {want.resource.ref: want for want in earlier.wants}
+    for resource in resources:
+        want = known.get(resource.ref)
+        if want and want.resource is resource:
+            yield want
+        elif want and want.resource.spec is resource.spec:
+            yield replace(want, resource=resource)
+        else:
+            yield expand(resource, broker_id, version)
+
+
 def settle(
     resources: Iterable[Resource[Any]],
     neighbours: Iterable[Resource[Any]] = (),
@@ -67,9 +83,13 @@ def settle(
     broker_id: str = "",
     priority: int = 0,
     version: tuple[int, ...] = NEWEST,
+    earlier: Claims | None = None,
 ) -> Claims:
-    """`resources` are the Queues, Exchanges and Bindings of one Broker that are allowed to use one vhost."""
-    everyone = [expand(resource, broker_id, version) for resource in sorted(resources, key=lambda r: r.age)]
+    """`resources` are the Queues, Exchanges and Bindings of one Broker that are allowed to use one vhost.
+
+    `earlier` claims change nothing in the result. They spare expanding again the specs that have not changed.
+    """
+    everyone = list(_expanded(sorted(resources, key=lambda r: r.age), broker_id, version, earlier))
     wants = tuple(want for want in everyone if want.resource.deleted_at is None)
     others = tuple(expand(resource) for resource in neighbours if resource.deleted_at is None)
 

@@ -115,6 +115,7 @@ class Listings:
         self.broker_id = broker_id
         self.shared: list[Shared] = []
         self._by_member: defaultdict[Key, list[Shared]] = defaultdict(list)
+        self._own_by_member: defaultdict[Key, list[Shared]] = defaultdict(list)
         for name, policy in sorted(snapshot.policies.items()):
             if match := _NAME.fullmatch(name):
                 members, exact = _members(policy, snapshot)
@@ -122,6 +123,9 @@ class Listings:
                 self.shared.append(shared)
                 for member in members:
                     self._by_member[member].append(shared)
+                    if shared.broker_id == broker_id:
+                        self._own_by_member[member].append(shared)
+        self._has_others = len(self.own) < len(self.shared)
 
     @property
     def own(self) -> list[Shared]:
@@ -131,11 +135,14 @@ class Listings:
         return self._by_member.get(key, [])
 
     def ours(self, key: Key) -> list[Shared]:
-        return [shared for shared in self.of(key) if shared.broker_id == self.broker_id]
+        return self._own_by_member.get(key, [])
 
     def other_ids(self, key: Key) -> list[str]:
-        return sorted({shared.broker_id for shared in self.of(key)} - {self.broker_id})
+        return sorted({shared.broker_id for shared in self.of(key)} - {self.broker_id}) if self._has_others else []
 
     def holding(self, key: Key, settings: Settings) -> Shared | None:
         """Our intact policy that gives `key` these settings."""
-        return next((shared for shared in self.ours(key) if shared.exact and shared.settings == settings), None)
+        for shared in self.ours(key):
+            if shared.exact and shared.settings == settings:
+                return shared
+        return None

@@ -8,11 +8,12 @@ from typing import Any, Literal, NamedTuple, Self
 from warren.api.base import Json
 
 _APPLY_TO = {"quorum": "quorum_queues", "classic": "classic_queues", "stream": "streams"}
+_CANONICAL = json.JSONEncoder(sort_keys=True, separators=(",", ":"), ensure_ascii=False)
 
 
 def canonical(value: Any) -> str:
     """Equal just when RabbitMQ holds the same. Python's own `==` takes 1 for True and for 1.0."""
-    return json.dumps(value, sort_keys=True, separators=(",", ":"), ensure_ascii=False)
+    return _CANONICAL.encode(value)
 
 
 class Key(NamedTuple):

@@ -44,6 +44,7 @@ _UNRECORDED = Verdict(Reason.WAITING, "A binding has to be recorded in the statu
 class Memory:
     """What one pass leaves for the next. Losing it only restarts some waits."""
 
+    held: claims.Claims | None = None
     policies: Mapping[str, Policy] | None = None
     totals: Mapping[str, Totals] = field(default_factory=dict)
     totals_at: float = -math.inf
@@ -115,13 +116,15 @@ class VhostPass:
         own = await allowed(link.ref)
         if self._context.links.spec(link.ref) != link.spec:
             raise Unreachable(f"{link.ref} changed during the pass.")  # Who is allowed may have changed with it.
-        return claims.settle(
+        self._memory.held = claims.settle(
             own,
             neighbours,
             broker_id=link.id,
             priority=link.spec.policy_priority,
             version=link.identity.version,
+            earlier=self._memory.held,
         )
+        return self._memory.held
 
     async def _progress(self, held: claims.Claims) -> Progress:
         """The clocks are read before the broker is, so that a wait never seems longer than what was seen of it."""

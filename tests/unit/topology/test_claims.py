@@ -1,0 +1,37 @@
+"""Claims that build on an earlier pass's are the same as those made from nothing."""
+
+from dataclasses import replace
+
+import pytest
+
+from tests.support.topology import parsed
+from warren.topology.claims import settle
+
+QUEUE = parsed("Queue", "orders", retry={"minDelay": "1s"})
+EXCHANGE = parsed("Exchange", "events", type="topic", unroutableQueue="lost")
+BROKER = {"broker_id": "one", "version": (4, 3, 6)}
+
+
+@pytest.mark.parametrize(
+    ("queue", "broker"),
+    [
+        pytest.param(replace(QUEUE, status={"owned": True}), {}, id="a new status"),
+        pytest.param(replace(QUEUE, annotations={"warren.dev/paused": "true"}), {}, id="paused"),
+        pytest.param(replace(QUEUE, deleted_at=1.0), {}, id="deleted"),
+        pytest.param(parsed("Queue", "orders", deliveryLimit=3), {}, id="another spec"),
+        pytest.param(parsed("Queue", "orders", deliveryLimit="many"), {}, id="a broken spec"),
+        pytest.param(QUEUE, {"version": (4, 2)}, id="another version of RabbitMQ"),
+        pytest.param(QUEUE, {"broker_id": "two"}, id="another Broker id"),
+    ],
+)
+def test_a_change_shows_whatever_came_earlier(queue, broker):
+    earlier = settle([QUEUE, EXCHANGE], **BROKER)
+    fresh = settle([queue, EXCHANGE], **BROKER | broker)
+    assert fresh.wants != earlier.wants
+    assert settle([queue, EXCHANGE], **BROKER | broker, earlier=earlier) == fresh
+
+
+def test_a_spec_is_expanded_once():
+    earlier = settle([QUEUE], **BROKER)
+    (want,) = settle([replace(QUEUE, status={"owned": True})], **BROKER, earlier=earlier).wants
+    assert want.main is earlier.wants[0].main is not None
