@@ -11,7 +11,7 @@ import time
 from collections.abc import Callable
 
 from benchmarks import topology_floor as floor
-from benchmarks.topology_rig import Manifest, Readiness, kubectl_apply
+from benchmarks.topology_rig import Manifest, Readiness, apply_unwatched, kubectl_apply
 from benchmarks.wake_rig import Rig, cpu_seconds, peak_mebibytes, percentile, rig
 from tests.support import HttpProxy, eventually, resource
 from tests.support.amqp import Amqp
@@ -142,7 +142,7 @@ def _sync_beside_floor() -> tuple[float, float, float, float]:
     applying, script = _floor()
     with rig(logging_requests=False) as stack:  # The floor's servers log none.
         stack.wait_ready("Broker")
-        took = Readiness(stack.plane, ["Queue"]).apply(queues(NAMES))
+        took = apply_unwatched(stack.plane, queues(NAMES))
     return took / (applying + script), took, applying, script
 
 

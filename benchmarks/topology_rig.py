@@ -12,6 +12,8 @@ from tests.support import eventually
 from warren.api.kinds import KINDS
 from warren.sandbox import ControlPlane
 
+POLL_SECONDS = 0.25
+
 Manifest = dict[str, Any]
 
 
@@ -19,6 +21,25 @@ def kubectl_apply(plane: ControlPlane, manifests: list[Manifest]) -> float:
     start = time.monotonic()
     plane.kubectl("apply", "-f", "-", input="\n".join(map(json.dumps, manifests)))
     return time.monotonic() - start
+
+
+def _is_ready(body: Manifest) -> bool:
+    wanted = ("Ready", "True", body["metadata"]["generation"])
+    return any(
+        (c["type"], c["status"], c["observedGeneration"]) == wanted for c in body["status"].get("conditions", ())
+    )
+
+
+def apply_unwatched(plane: ControlPlane, queues: list[Manifest]) -> float:
+    """Seconds until a list shows all Ready. The API server pays for each watch, and the floor has none."""
+    start = time.monotonic()
+    kubectl_apply(plane, queues)
+    while not _is_ready(plane.api.get("Queue", queues[-1]["metadata"]["name"])):
+        time.sleep(POLL_SECONDS)
+    while True:
+        asked = time.monotonic()
+        if all(map(_is_ready, plane.api.items("Queue"))):
+            return asked - start
 
 
 class Readiness:
@@ -40,12 +61,7 @@ class Readiness:
         with contextlib.suppress(OSError, ValueError, http.client.HTTPException):
             for body in self._events(kind):
                 key, generation = (kind, body["metadata"]["name"]), body["metadata"]["generation"]
-                conditions = body["status"].get("conditions", ())
-                ready = any(
-                    (c["type"], c["status"], c["observedGeneration"]) == ("Ready", "True", generation)
-                    for c in conditions
-                )
-                if ready and self._ready.get(key, (0,))[0] != generation:
+                if _is_ready(body) and self._ready.get(key, (0,))[0] != generation:
                     self._ready[key] = (generation, time.monotonic())
 
     def since(self, start: float, manifests: list[Manifest]) -> float:
