@@ -66,15 +66,25 @@ class Management:
             login = aiohttp.encode_basic_auth(endpoint.username, endpoint.password)
         except ValueError:
             raise Unauthorized("A user name with ':' cannot log in over HTTP. Use another user.") from None
+        self.connections_made = 0
+        trace = aiohttp.TraceConfig()
+        trace.on_connection_create_end.append(self._count_connection)
         self._session = aiohttp.ClientSession(
             connector=aiohttp.TCPConnector(limit=connections, ssl=self._tls or True),
             headers={"Authorization": login, "Accept-Encoding": "identity"},
             cookie_jar=aiohttp.DummyCookieJar(),
             json_serialize=_compact_json,
+            trace_configs=[trace],
         )
 
+    async def _count_connection(self, *_: object) -> None:
+        self.connections_made += 1
+
     def pinned(self) -> "Management":
-        """A client with a single connection, so that its calls reach one node even behind a balancer."""
+        """A client with a single connection, so that its calls reach one node even behind a balancer.
+
+        That holds until `connections_made` grows: RabbitMQ closes a connection that has been idle for 5 s.
+        """
         return Management(self.endpoint, fence=self._fence, connections=1, tls=self._tls)
 
     async def close(self) -> None:

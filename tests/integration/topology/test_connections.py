@@ -176,3 +176,23 @@ def test_a_rabbitmq_cluster_gives_the_address_and_the_credentials(make_world, tm
         world.settle(resource("Queue", "jobs"), resource("User", "app"))
         secret = world.secret("app-rabbitmq")
         assert (secret["host"], secret["port"]) == (f"mq.{world.namespace}.svc", str(rabbitmq.amqp_port))
+
+
+def test_old_policies_from_a_new_connection_cost_no_queue_its_policy(watched, proxy):
+    world = watched
+    world.settle(resource("Queue", "first"))
+    old = world.api.get("policies", world.vhost)
+    world.settle(resource("Queue", "second"))
+    faults = []
+
+    def change_to_a_node_that_is_behind(_):
+        faults.append(proxy.before(lambda _: proxy.disconnect(), method="GET", path="/bindings/", times=1))
+        faults.append(proxy.rewrite(lambda _: old, method="GET", path="/api/policies/", times=1))
+
+    proxy.requests.clear()
+    proxy.before(change_to_a_node_that_is_behind, method="PUT", path="/policies/", times=1)
+    world.settle(resource("Queue", "third"))
+    assert [fault.hits for fault in faults] == [1, 1]
+    patterns = [write.json["pattern"] for write in proxy.writes if "/policies/" in write.path]
+    assert patterns
+    assert all("second" in pattern for pattern in patterns)

@@ -163,8 +163,11 @@ class VhostPass:
     async def _converge(self, plan: Plan) -> Plan:
         await self._kube(self._report.losses(plan))
         tries: Counter[str] = Counter()
-        declared = False
+        declared, connections = False, 1
         while plan.steps:
+            if self._management.connections_made > connections:
+                plan, connections = await self._after_a_moment(plan), self._management.connections_made
+                continue
             if steps.removes(plan.steps):
                 if not await self._kube(self._context.store.relist(members.IN_A_VHOST)):
                     break
@@ -184,6 +187,12 @@ class VhostPass:
             await self._read_totals()
             return Plan(Goal(plan.goal.claims, with_totals(plan.goal.snapshot, self._memory.totals)), plan.progress)
         return plan
+
+    async def _after_a_moment(self, plan: Plan) -> Plan:
+        """A new connection may lead to a node that has not caught up. A write planned on its policies drops names."""
+        await asyncio.sleep(STALL_SECONDS)
+        snapshot = await read_again(self._management, self._vhost, plan.goal.snapshot, entities=False, bindings=False)
+        return Plan(Goal(plan.goal.claims, snapshot), plan.progress)
 
     async def _confirmed(self, plan: Plan) -> Plan:
         """Hold removals against the resources just listed: a watch that lags must not cost an object its heir.
