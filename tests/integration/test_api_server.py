@@ -8,6 +8,7 @@ import threading
 
 import aiohttp
 import pytest
+import yaml
 from yarl import URL
 
 from tests.support import HttpProxy, eventually, resource
@@ -82,6 +83,20 @@ def test_refused_requests_share_one_new_login_and_go_through(front, plane, tmp_p
 
     assert {reply["kind"] for reply in with_kube(work)} == {"ConfigMapList"}
     assert (tmp_path / "logins").read_text() == "\n\n"
+
+
+def test_a_kubeconfig_that_acts_as_another_user_has_that_user_s_rights(plane, tmp_path, monkeypatch):
+    config = yaml.safe_load(plane.kubeconfig.read_text())
+    extra = {"example.test/reason": ["a", "b"]}
+    config["users"][0]["user"] |= {"as": "reader", "as-uid": "7", "as-groups": ["one", "two"], "as-user-extra": extra}
+    (tmp_path / "kubeconfig").write_text(json.dumps(config))
+    monkeypatch.setenv("KUBECONFIG", str(tmp_path / "kubeconfig"))
+
+    review = with_kube(lambda kube: kube.create(path("authentication.k8s.io/v1", "selfsubjectreviews", None), {}))
+    groups = ["one", "two", "system:authenticated"]
+    assert review["status"]["userInfo"] == {"username": "reader", "uid": "7", "groups": groups, "extra": extra}
+    with pytest.raises(KubeError, match='User "reader" cannot list'):
+        with_kube(lambda kube: kube.request("GET", MAPS))
 
 
 def test_credentials_that_stay_bad_fail_with_the_server_s_answer(front):

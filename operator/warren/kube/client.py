@@ -116,7 +116,7 @@ class Kube:
     async def _send(
         self, using: Login, method: str, target: str, data: bytes | None, content_type: str, deadline: float
     ) -> _Reply:
-        headers = {"Accept": "application/json", "Content-Type": content_type, **await using.headers()}
+        headers = [("Accept", "application/json"), ("Content-Type", content_type), *await using.headers()]
         if method != "GET":
             self._fence()
         try:

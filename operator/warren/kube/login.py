@@ -12,7 +12,7 @@ import urllib.request
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
-from urllib.parse import urlsplit
+from urllib.parse import quote, urlsplit
 
 import yaml
 from kubernetes.aio.client.configuration import Configuration
@@ -24,6 +24,8 @@ from warren.kube.errors import KubeError
 _NAMESPACE_FILE = Path(incluster_config.SERVICE_TOKEN_FILENAME).with_name("namespace")
 _UNTYPED: tuple[Any, Any] = kube_config, incluster_config
 
+Headers = list[tuple[str, str]]
+
 
 @dataclass(frozen=True)
 class Login:
@@ -34,24 +36,25 @@ class Login:
     server_name: str | None
     proxy: str | None = field(repr=False)
     _credentials: Configuration = field(repr=False)
+    _acting_as: Headers
 
     def refused_by(self, status: int) -> bool:
         """A credential plugin that failed leaves no credentials, and the anonymous user is answered with 403."""
         return status == 401 or (status == 403 and not self._credentials.api_key and not self._credentials.cert_file)
 
-    async def headers(self) -> dict[str, str]:
+    async def headers(self) -> Headers:
         """To be asked for each request, since the kubelet replaces a pod's token."""
         try:
             token = await self._credentials.get_api_key_with_prefix("BearerToken")
         except (ConfigException, OSError) as error:
             raise KubeError(0, f"Cannot read the pod's service account token: {error}") from None
         # A token that comes from a file may end in a line break.
-        return {"User-Agent": "warren", **({"Authorization": token.strip()} if token else {})}
+        return [("User-Agent", "warren"), *([("Authorization", token.strip())] if token else []), *self._acting_as]
 
 
 async def load(context: str | None) -> Login:
     from_file, from_pod = _UNTYPED
-    found = Configuration()
+    found, acting_as = Configuration(), []
     home = Path("~/.kube/config").expanduser()
     files = os.environ.get("KUBECONFIG") or (str(home) if home.exists() else None)
     try:
@@ -59,13 +62,14 @@ async def load(context: str | None) -> Login:
             paths, current = _kubeconfigs(files)
             loader = await from_file.load_kube_config(paths, context or current, found, persist_config=False)
             namespace = loader.current_context["context"].get("namespace") or "default"
+            acting_as = _impersonation(paths, loader.current_context["context"].get("user"))
         elif context is None and os.environ.get("KUBERNETES_SERVICE_HOST"):
             from_pod.load_incluster_config(found)
             namespace = _NAMESPACE_FILE.read_text().strip()
         else:
             raise KubeError(0, "No kubeconfig was found. Set KUBECONFIG, or try Warren with `warren sandbox`.")
         proxy = found.proxy or proxy_for(found.host, urllib.request.getproxies_environment())
-        return Login(found.host, namespace, _tls(found), found.tls_server_name, proxy, found)
+        return Login(found.host, namespace, _tls(found), found.tls_server_name, proxy, found, acting_as)
     except (yaml.YAMLError, UnicodeError):  # Their text would quote the file, keys and all.
         raise KubeError(0, f"The kubeconfig {files} is not valid YAML. Mend it, or set KUBECONFIG.") from None
     except (ConfigException, OSError, TypeError, ValueError, KeyError, AttributeError) as error:
@@ -85,6 +89,19 @@ def _kubeconfigs(files: str) -> tuple[str, str | None]:
         raise ConfigException("it is missing or empty")
     current = next(filter(None, (config.get("current-context") for config in configs.values())), None)
     return os.pathsep.join(configs), current
+
+
+def _impersonation(paths: str, name: str | None) -> Headers:
+    """The library passes over `as`, which would give Warren the rights that the user has chosen to do without."""
+    configs = (yaml.safe_load(Path(path).read_text()) for path in paths.split(os.pathsep))
+    entries = (entry for config in configs for entry in config.get("users") or () if entry["name"] == name)
+    user = next((entry.get("user") for entry in entries), None) or {}
+    values = {"User": [user.get("as")], "Uid": [user.get("as-uid")], "Group": user.get("as-groups")}
+    values |= {f"Extra-{quote(key, safe='')}": extra for key, extra in (user.get("as-user-extra") or {}).items()}
+    headers = [(f"Impersonate-{key}", value) for key, each in values.items() for value in each or () if value]
+    if not all(isinstance(value, str) and value.isprintable() for _, value in headers):
+        raise ConfigException(f"the `as` fields of user {name!r} must be one line of text each")
+    return headers
 
 
 def _tls(found: Configuration) -> ssl.SSLContext:
