@@ -151,6 +151,10 @@ def sync() -> None:
     (least, *_), (ratio, took, applying, script), (most, *_) = sorted(_sync_beside_floor() for _ in range(3))
     work = f"First sync of 1,000 Queues, median of 3 ratios ({least:.2f} to {most:.2f})"
     row(work, f"{took:.1f} s", f"{applying:.1f} s kubectl + {script:.1f} s script", ratio, 1.3, "at most 1.3")
+    with RabbitMQ() as rabbitmq:
+        serial = floor.make_queues(rabbitmq, "/", NAMES, lanes=1)
+    work, baseline = "The same, if the script has one connection", f"{applying:.1f} s kubectl + {serial:.1f} s script"
+    row(work, f"{took:.1f} s", baseline, took / (applying + serial), 1.3, "at most 1.3")
 
 
 def large() -> None:

@@ -57,8 +57,10 @@ def _shared(vhost: str, stem: str, names: list[str], definition: dict[str, Any])
         yield policy(vhost, f"{stem}{start}", names[start : start + size], definition)
 
 
-def make_queues(rabbitmq: RabbitMQ, vhost: str, names: list[str], policies: Iterable[Call] | None = None) -> float:
-    """Quorum queues with their dead-letter queues and bindings, policies first, as many at once as Warren does."""
+def make_queues(
+    rabbitmq: RabbitMQ, vhost: str, names: list[str], policies: Iterable[Call] | None = None, lanes: int = LANES
+) -> float:
+    """Quorum queues with their dead-letter queues and bindings, policies first, on as many lanes as Warren has."""
     dead = [f"{name}.dlq" for name in names]
     if policies is None:
         policies = [*_shared(vhost, "work", names, WORK), *_shared(vhost, "dead", dead, DEAD)]
@@ -73,4 +75,4 @@ def make_queues(rabbitmq: RabbitMQ, vhost: str, names: list[str], policies: Iter
         )
         for name in names
     ]
-    return send(rabbitmq, [*policies, exchange]) + send(rabbitmq, queues, LANES) + send(rabbitmq, bindings, LANES)
+    return send(rabbitmq, [*policies, exchange]) + send(rabbitmq, queues, lanes) + send(rabbitmq, bindings, lanes)

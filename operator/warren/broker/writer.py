@@ -11,7 +11,8 @@ from warren.broker.management import Management
 from warren.topology.objects import Binding, Entity, Policy, Subject
 from warren.topology.steps import Bind, Declare, Delete, DeleteIfIdle, DeletePolicy, PutPolicy, Step, Unbind, summary
 
-LANES = 4
+# A declare mostly waits for the disk. Eight at once keep two cores busy, and more gain little.
+LANES = 8
 STEPS_PER_LANE = 8
 
 
