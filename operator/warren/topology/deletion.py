@@ -43,6 +43,13 @@ def subject_of(resource: Resource[Any]) -> str:
     return f"The {resource.ref.kind.lower()} {resource.object_name!r}"
 
 
+def given_up(resource: Resource[Any], why: str) -> Event:
+    """A pass may have deleted some or all of it without getting to read back, so this cannot say that it stays."""
+    left = f"{subject_of(resource)} may be left on the broker, in whole or in part: {why}."
+    remedy = "Delete what is left by hand, or apply the manifest and delete it again."
+    return Event("Retained", f"{left} {remedy}", warning=True)
+
+
 def deletes_nothing(resource: Resource[Any]) -> Event | None:
     """Why a resource may go without a look at the broker, if it may."""
     if policy_of(resource) == "Retain":

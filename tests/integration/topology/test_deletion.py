@@ -175,6 +175,16 @@ def test_a_deletion_survives_a_broker_that_is_away_for_a_while(watched, proxy):
     assert names(watched, "queues") == []
 
 
+def test_a_deletion_that_is_given_up_half_way_does_not_claim_that_the_queue_stays(watched, proxy):
+    watched.settle(queue("jobs", deletionPolicy="Delete"))
+    proxy.reply(503, method="DELETE", path=r".*jobs\.dlq")
+    watched.delete("Queue", "jobs")
+    eventually(lambda: names(watched, "queues") == ["jobs.dlq"])
+    watched.delete("Secret", "rabbitmq")
+    watched.wait_gone("Queue", "jobs", timeout=FINALIZER_BOUND)
+    assert "may be left on the broker, in whole or in part" in wait_event(watched, "jobs", "Retained")["message"]
+
+
 def test_r02_finalizers_end_in_bounded_time_whatever_went_first(make_world, rabbitmq):
     world = make_world(broker=False)
     with TcpProxy(rabbitmq.management_url) as hanging:
@@ -206,5 +216,5 @@ def test_r02_finalizers_end_in_bounded_time_whatever_went_first(make_world, rabb
     for case in ("secret", "broker", "rabbitmq"):
         namespace, vhost = cases[case]
         assert world.queue("jobs", vhost)
-        assert f"Queue {namespace}/jobs: Retained: The queue 'jobs' stays on the broker" in world.operator_log()
+        assert f"Queue {namespace}/jobs: Retained: The queue 'jobs' may be left" in world.operator_log()
     wait_event(world, "jobs", "Retained", "Unreachable", cases["rabbitmq"][0])

@@ -11,7 +11,7 @@ from warren.api.resource import FINALIZER, Ref, Resource
 from warren.runtime.context import Context
 from warren.runtime.reporter import CONCURRENT_WRITES, in_parallel
 from warren.runtime.workqueue import WorkQueue
-from warren.topology.deletion import deletes_nothing, retained, subject_of
+from warren.topology.deletion import deletes_nothing, given_up
 
 DEADLINE = 75.0
 # A Broker or Secret that went first, as when a namespace is deleted, is not coming back.
@@ -90,4 +90,4 @@ class Finalizers:
         why = (
             "Warren could not finish in time" if reason == Reason.READY else f"{resource.broker} is {reason or 'gone'}"
         )
-        return retained(subject_of(resource), f"{why}. Delete it by hand, or apply the manifest and delete it again")
+        return given_up(resource, why)
