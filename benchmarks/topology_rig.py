@@ -9,6 +9,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from tests.support import eventually
+from warren.api.conditions import ready_condition
 from warren.api.kinds import KINDS
 from warren.sandbox import ControlPlane
 
@@ -24,10 +25,8 @@ def kubectl_apply(plane: ControlPlane, manifests: list[Manifest]) -> float:
 
 
 def _is_ready(body: Manifest) -> bool:
-    wanted = ("Ready", "True", body["metadata"]["generation"])
-    return any(
-        (c["type"], c["status"], c["observedGeneration"]) == wanted for c in body["status"].get("conditions", ())
-    )
+    ready = ready_condition(body["status"]) or {}
+    return (ready.get("status"), ready.get("observedGeneration")) == ("True", body["metadata"]["generation"])
 
 
 def apply_unwatched(plane: ControlPlane, queues: list[Manifest]) -> float:

@@ -16,6 +16,7 @@ from typing import Any
 
 from tests.support import eventually, resource
 from tests.support.amqp import Amqp
+from warren.api.conditions import ready_condition
 from warren.sandbox import ControlPlane, Operator, RabbitMQ
 from warren.sandbox.control_plane import OPERATOR_USER
 
@@ -73,7 +74,7 @@ class Rig:
 
     def wait_ready(self, kind: str) -> None:
         def ready(each: dict[str, Any]) -> bool:
-            return any(c["type"] == "Ready" and c["status"] == "True" for c in each["status"].get("conditions", ()))
+            return (ready_condition(each["status"]) or {}).get("status") == "True"
 
         eventually(lambda: all(map(ready, self.plane.api.items(kind))), 600, interval=1)
 

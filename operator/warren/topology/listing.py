@@ -115,7 +115,6 @@ class Listings:
         self.broker_id = broker_id
         self.shared: list[Shared] = []
         self._by_member: defaultdict[Key, list[Shared]] = defaultdict(list)
-        self._own_by_member: defaultdict[Key, list[Shared]] = defaultdict(list)
         for name, policy in sorted(snapshot.policies.items()):
             if match := _NAME.fullmatch(name):
                 members, exact = _members(policy, snapshot)
@@ -123,13 +122,11 @@ class Listings:
                 self.shared.append(shared)
                 for member in members:
                     self._by_member[member].append(shared)
-                    if shared.broker_id == broker_id:
-                        self._own_by_member[member].append(shared)
-        self._has_others = len(self.own) < len(self.shared)
-
-    @property
-    def own(self) -> list[Shared]:
-        return [shared for shared in self.shared if shared.broker_id == self.broker_id]
+        self.own = [shared for shared in self.shared if shared.broker_id == broker_id]
+        self._own_by_member: defaultdict[Key, list[Shared]] = defaultdict(list)
+        for shared in self.own:
+            for member in shared.members:
+                self._own_by_member[member].append(shared)
 
     def of(self, key: Key) -> list[Shared]:
         return self._by_member.get(key, [])
@@ -138,7 +135,9 @@ class Listings:
         return self._own_by_member.get(key, [])
 
     def other_ids(self, key: Key) -> list[str]:
-        return sorted({shared.broker_id for shared in self.of(key)} - {self.broker_id}) if self._has_others else []
+        if len(self.own) == len(self.shared):
+            return []
+        return sorted({shared.broker_id for shared in self.of(key)} - {self.broker_id})
 
     def holding(self, key: Key, settings: Settings) -> Shared | None:
         """Our intact policy that gives `key` these settings."""
