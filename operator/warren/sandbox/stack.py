@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
+from warren.api.conditions import ready_condition
 from warren.sandbox import programs
 from warren.sandbox.control_plane import ControlPlane
 from warren.sandbox.errors import SandboxError, Unavailable
@@ -48,7 +49,7 @@ class Stack:
             status = found.get("status", {})
             if status.get("observedGeneration") != found["metadata"]["generation"]:
                 return False
-            ready.update(next((each for each in status.get("conditions", ()) if each["type"] == "Ready"), {}))
+            ready.update(ready_condition(status) or {})
             return bool(ready) and (ready["status"] == "True" or ready["reason"] == or_reason)
 
         try:
