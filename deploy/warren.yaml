@@ -15,7 +15,7 @@ metadata:
   labels:
     app.kubernetes.io/name: warren
     app.kubernetes.io/instance: "warren"
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.2.0"
 spec:
   minAvailable: 1
   unhealthyPodEvictionPolicy: AlwaysAllow
@@ -34,7 +34,7 @@ metadata:
   labels:
     app.kubernetes.io/name: warren
     app.kubernetes.io/instance: "warren"
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.2.0"
 
 ---
 # Source: warren/templates/crds.yaml
@@ -4573,7 +4573,7 @@ metadata:
   labels:
     app.kubernetes.io/instance: warren
     app.kubernetes.io/name: warren
-    app.kubernetes.io/version: 0.1.0
+    app.kubernetes.io/version: 0.2.0
   name: warren
 rules:
   - apiGroups: [warren.dev]
@@ -4629,7 +4629,7 @@ metadata:
   labels:
     app.kubernetes.io/name: warren
     app.kubernetes.io/instance: "warren"
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.2.0"
     rbac.authorization.k8s.io/aggregate-to-view: "true"
 rules:
   - apiGroups: [warren.dev]
@@ -4645,7 +4645,7 @@ metadata:
   labels:
     app.kubernetes.io/name: warren
     app.kubernetes.io/instance: "warren"
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.2.0"
     rbac.authorization.k8s.io/aggregate-to-edit: "true"
 rules:
   - apiGroups: [warren.dev]
@@ -4661,7 +4661,7 @@ metadata:
   labels:
     app.kubernetes.io/name: warren
     app.kubernetes.io/instance: "warren"
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.2.0"
     rbac.authorization.k8s.io/aggregate-to-edit: "true"
 rules:
   - apiGroups: [warren.dev]
@@ -4677,7 +4677,7 @@ metadata:
   labels:
     app.kubernetes.io/name: warren
     app.kubernetes.io/instance: "warren"
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.2.0"
     rbac.authorization.k8s.io/aggregate-to-admin: "true"
 rules:
   - apiGroups: [warren.dev]
@@ -4692,7 +4692,7 @@ metadata:
   labels:
     app.kubernetes.io/instance: warren
     app.kubernetes.io/name: warren
-    app.kubernetes.io/version: 0.1.0
+    app.kubernetes.io/version: 0.2.0
   name: warren
 roleRef:
   apiGroup: rbac.authorization.k8s.io
@@ -4710,7 +4710,7 @@ metadata:
   labels:
     app.kubernetes.io/instance: warren
     app.kubernetes.io/name: warren
-    app.kubernetes.io/version: 0.1.0
+    app.kubernetes.io/version: 0.2.0
   name: warren-lease
   namespace: warren
 rules:
@@ -4730,7 +4730,7 @@ metadata:
   labels:
     app.kubernetes.io/instance: warren
     app.kubernetes.io/name: warren
-    app.kubernetes.io/version: 0.1.0
+    app.kubernetes.io/version: 0.2.0
   name: warren-lease
   namespace: warren
 roleRef:
@@ -4752,7 +4752,7 @@ metadata:
   labels:
     app.kubernetes.io/name: warren
     app.kubernetes.io/instance: "warren"
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.2.0"
 spec:
   selector:
     app.kubernetes.io/name: warren
@@ -4770,7 +4770,7 @@ metadata:
   labels:
     app.kubernetes.io/name: warren
     app.kubernetes.io/instance: "warren"
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.2.0"
 spec:
   replicas: 2
   # A new pod stands by before an old one goes, so an upgrade costs one handover at a time.
@@ -4786,7 +4786,7 @@ spec:
       labels:
         app.kubernetes.io/instance: warren
         app.kubernetes.io/name: warren
-        app.kubernetes.io/version: 0.1.0
+        app.kubernetes.io/version: 0.2.0
     spec:
       serviceAccountName: warren
       enableServiceLinks: false
@@ -4796,7 +4796,7 @@ spec:
           type: RuntimeDefault
       containers:
         - name: warren
-          image: "warren:0.1.0"
+          image: "warren:0.2.0"
           imagePullPolicy: IfNotPresent
           args:
             - run

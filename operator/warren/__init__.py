@@ -1,3 +1,3 @@
 """Warren: RabbitMQ queues, routing and workers as Kubernetes resources."""
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
