@@ -1,176 +1,26 @@
-"""A command's connection to the cluster: it reads resources, and connects to each Broker's RabbitMQ."""
+"""Builds a command's clients from its options, and runs it."""
 
 import asyncio
-import contextlib
-import difflib
 import logging
-from collections.abc import Awaitable, Callable, Iterable, Mapping
-from dataclasses import replace
-from typing import Any
-from urllib.parse import unquote, urlsplit
+from collections.abc import Awaitable, Callable
 
-from warren.api import access
-from warren.api.broker import BrokerSpec
-from warren.api.conditions import Verdict
-from warren.api.endpoint import Endpoint
-from warren.api.kinds import BROKER, QUEUE, VHOST, Kind
-from warren.api.queue import QueueSpec
-from warren.api.resource import Ref, Resource, T, parse
-from warren.api.syntax import is_name
-from warren.api.vhost import Limits
 from warren.broker.errors import BrokerError
-from warren.cli.connection import BrokerConnection, explain
-from warren.cli.errors import Failure
 from warren.cli.options import Access
-from warren.kube import endpoints, secrets
-from warren.kube.client import Kube, path, resource_path
+from warren.kube.client import Kube
 from warren.kube.errors import KubeError
-from warren.kube.resources import list_bodies
-from warren.topology.addresses import address_of
-
-
-class Session:
-    def __init__(self, kube: Kube, given: Access) -> None:
-        self.kube = kube
-        self.access = given
-        self.namespace = given.namespace or kube.namespace
-        self.stack = contextlib.AsyncExitStack()
-        self.new_labels: dict[str, Mapping[str, str]] = {}
-        """By namespace: labels that are about to be applied."""
-        self._labels: dict[str, Mapping[str, str]] = {}
-        self._connections: dict[Ref, BrokerConnection] = {}
-        self._addresses: set[object] = set()
-
-    async def disconnect(self) -> None:
-        self._connections.clear()
-        await self.stack.aclose()
-
-    async def find(self, kind: Kind[T], namespace: str, name: str) -> Resource[T] | None:
-        body = await self.kube.get(resource_path(Ref(kind.name, namespace, name)))
-        return parse(body) if body else None
-
-    async def all(self, kind: Kind[T], namespace: str | None) -> list[Resource[T]]:
-        return [parse(body) async for body in list_bodies(self.kube, kind, [namespace] if namespace else [])]
-
-    async def all_visible(self, kind: Kind[T], namespaces: set[str]) -> tuple[list[Resource[T]], bool]:
-        """List across the cluster or, if that is forbidden, in `namespaces`. The flag says whether it is all."""
-        try:
-            return await self.all(kind, None), True
-        except KubeError as error:
-            if error.status != 403:
-                raise
-        found: list[Resource[T]] = []
-        for namespace in sorted(namespaces):
-            found += await self.all(kind, namespace)
-        return found, False
-
-    async def find_queue(self, name: str) -> Resource[QueueSpec] | None:
-        return await self.find(QUEUE, self.namespace, name) if is_name(name) else None
-
-    async def queue(self, name: str) -> Resource[QueueSpec]:
-        queue = await self.find_queue(name)
-        if queue is None:
-            raise await self.no_such_queue(name)
-        return queue
-
-    async def no_such_queue(self, name: str) -> Failure:
-        try:
-            queues = await self.all(QUEUE, self.namespace)
-        except KubeError as error:
-            if error.status != 403:
-                raise
-            queues = []
-        meant = [q.name for q in queues if name in (q.object_name, q.status.get("deadLetterQueue"))]
-        meant = meant or difflib.get_close_matches(name, [queue.name for queue in queues], 1)
-        remedy = f"Did you mean {meant[0]!r}?" if meant else "Check --namespace, or list them: warren status -A"
-        return Failure(f"There is no Queue {name!r} in namespace {self.namespace}. {remedy}")
-
-    async def broker(self, ref: Ref) -> Resource[BrokerSpec]:
-        broker = await self.find(BROKER, ref.namespace, ref.name)
-        if broker is None:
-            raise Failure(f"{ref} does not exist. Create it, or check brokerRef and --namespace.")
-        return broker
-
-    async def connect(self, broker: Resource[BrokerSpec]) -> BrokerConnection:
-        if broker.ref not in self._connections:
-            self.check_overrides([broker])
-            connection = BrokerConnection(self.kube, self.access, self.stack, broker, await self._endpoint(broker))
-            with connection.explaining():
-                await connection.open()
-            self._connections[broker.ref] = connection
-        return self._connections[broker.ref]
-
-    def check_overrides(self, brokers: Iterable[Resource[BrokerSpec]]) -> None:
-        """One Broker's password must not go to another's RabbitMQ, nor its queues be looked for there."""
-        addresses = {*self._addresses, *map(address_of, brokers)}
-        if (self.access.management_url or self.access.amqp_url) and len(addresses) > 1:
-            raise Failure(
-                "--management-url and --amqp-url stand for one RabbitMQ, but this involves Brokers with different "
-                "addresses. Leave them out, or narrow the command to one."
-            )
-        self._addresses = addresses
-
-    async def refusal(
-        self,
-        broker: Resource[BrokerSpec],
-        namespace: str,
-        vhost: str,
-        links: bool = False,
-        vhosts: Iterable[Resource[Any]] | None = None,
-    ) -> Verdict | None:
-        """Why the Broker does not let the namespace use the vhost. `vhosts` stand in for the cluster's Vhosts."""
-        assert broker.spec is not None
-        own = None
-        if vhost == namespace != broker.namespace and any(entry.own_vhost for entry in broker.spec.allow or ()):
-            known = await self.all(VHOST, namespace) if vhosts is None else vhosts
-            own = access.own_vhost_refusal(broker.ref, namespace, known)
-        refused = access.refusal(broker.ref, broker.spec, namespace, None, vhost, links, own)
-        if refused and (labels := await self._labels_for(broker.spec, namespace)):
-            return access.refusal(broker.ref, broker.spec, namespace, labels, vhost, links, own)
-        return refused
-
-    async def own_vhost_limits(self, broker: Resource[BrokerSpec], namespace: str) -> Limits | None:
-        assert broker.spec is not None
-        return access.own_vhost_limits(broker.spec, namespace, await self._labels_for(broker.spec, namespace))
-
-    async def _labels_for(self, spec: BrokerSpec, namespace: str) -> Mapping[str, str] | None:
-        if not any(entry.namespace_selector for entry in spec.allow or ()):
-            return None
-        if namespace not in self._labels:
-            body = await self.kube.get(path("v1", "namespaces", None, namespace))
-            self._labels[namespace] = body["metadata"].get("labels", {}) if body else {}
-        return {
-            "kubernetes.io/metadata.name": namespace,
-            **self._labels[namespace],
-            **self.new_labels.get(namespace, {}),
-        }
-
-    async def _endpoint(self, broker: Resource[BrokerSpec]) -> Endpoint:
-        spec = broker.spec
-        if spec is None:
-            raise Failure(f"{broker.ref} is not valid: {'; '.join(map(str, broker.problems))}")
-        urls = [urlsplit(url) for url in (self.access.management_url, self.access.amqp_url) if url]
-        login = next(((unquote(u.username), unquote(u.password or "")) for u in urls if u.username), None)
-        try:
-            if login and (spec.management_url or self.access.management_url):
-                own = Endpoint(spec.management_url or "", spec.amqp_url, *login)
-                return await endpoints.with_tls(self.kube, broker.namespace, spec, own)
-            endpoint = await endpoints.resolve(self.kube, broker.namespace, spec)
-        except secrets.Missing as error:
-            raise Failure(str(error)) from None
-        except KubeError as error:
-            remedy = "" if login else "or give a login of your own in --management-url"
-            raise Failure(f"Cannot read the credentials of {broker.ref}. {explain(error, remedy)}") from None
-        return replace(endpoint, username=login[0], password=login[1]) if login else endpoint
+from warren.operations.connection import GivenUrls, explain
+from warren.operations.errors import Failure
+from warren.operations.session import Session
 
 
 def run(given: Access, work: Callable[[Session], Awaitable[None]]) -> None:
     """Connect to the cluster and do the work. An error of Kubernetes or RabbitMQ becomes a `Failure`."""
     logging.getLogger("pika").setLevel(logging.CRITICAL + 1)  # It logs tracebacks of what it then raises.
+    urls = GivenUrls(given.management_url, given.amqp_url)
 
     async def main() -> None:
         async with await Kube.connect(given.context) as kube:
-            session = Session(kube, given)
+            session = Session(kube, given.namespace or kube.namespace, urls)
             async with session.stack:
                 await work(session)
 

@@ -7,7 +7,7 @@ from dataclasses import replace
 import pytest
 
 from warren.cli.commands.sandbox import running_stack
-from warren.cli.errors import Failure
+from warren.operations.errors import Failure
 from warren.sandbox import stack
 from warren.sandbox.web import Endpoint
 

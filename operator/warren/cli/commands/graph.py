@@ -5,8 +5,8 @@ from typing import Annotated, Literal
 
 import typer
 
-from warren.cli.errors import Failure
 from warren.cli.options import DefaultNamespace, Files
+from warren.operations.errors import Failure
 
 Format = Literal["mermaid", "dot"]
 

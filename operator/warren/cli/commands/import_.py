@@ -7,9 +7,9 @@ from typing import Annotated
 import typer
 
 from warren.api.syntax import is_name, is_namespace
-from warren.cli.errors import Failure
 from warren.cli.options import Files, rabbitmq_version
 from warren.cli.output import counted, note
+from warren.operations.errors import Failure
 
 
 def import_(

@@ -5,9 +5,9 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from warren.cli.errors import Failure
 from warren.cli.options import DefaultNamespace, Files, Format, Output
 from warren.cli.output import note, print_json, say
+from warren.operations.errors import Failure
 
 if TYPE_CHECKING:
     from warren.manifests.layout import Layout, Scope

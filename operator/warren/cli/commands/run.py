@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 import typer
 
 from warren.api.syntax import is_namespace
-from warren.cli.errors import Failure
+from warren.operations.errors import Failure
 
 LogLevel = Literal["debug", "info", "warning", "error"]
 

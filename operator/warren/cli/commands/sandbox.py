@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
-from warren.cli.errors import Failure
+from warren.operations.errors import Failure
 
 if TYPE_CHECKING:
     from warren.sandbox.stack import Stack

@@ -6,11 +6,11 @@ from warren.api.conditions import Reason, ready_condition
 from warren.api.queue import QueueSpec
 from warren.api.resource import Resource
 from warren.broker.amqp import Count
-from warren.cli.connection import BrokerConnection
-from warren.cli.errors import Failure
-from warren.cli.session import Session
 from warren.messages.queues import FoundQueue, read_queue
 from warren.messages.safety import QueueSettings
+from warren.operations.connection import BrokerConnection
+from warren.operations.errors import Failure
+from warren.operations.session import Session
 
 
 @dataclass

@@ -10,7 +10,6 @@ from typing import Any, Protocol
 from rich import progress as bars
 from rich.console import Console
 
-from warren.cli.errors import Failure
 from warren.cli.output import note
 from warren.cli.transfer.queues import BrokerQueue
 from warren.messages.headers import Selection
@@ -18,6 +17,7 @@ from warren.messages.progress import Progress
 from warren.messages.safety import Hazard, Level
 from warren.messages.target import Send
 from warren.messages.transfer import Discard, Inspect, Transfer
+from warren.operations.errors import Failure
 
 _REFRESH_SECONDS = 0.1
 

@@ -6,11 +6,11 @@ import sys
 from warren.cli.commands.dlq import reading
 from warren.cli.commands.dlq.options import ReadOptions
 from warren.cli.commands.dlq.resolve import dead_letters_of
-from warren.cli.errors import Failure
 from warren.cli.output import counted, note
-from warren.cli.session import Session
 from warren.messages.json_lines import to_json
 from warren.messages.message import Message
+from warren.operations.errors import Failure
+from warren.operations.session import Session
 
 
 async def export_dead_letters(session: Session, queue: str, from_queue: str | None, options: ReadOptions) -> None:

@@ -9,9 +9,9 @@ from warren.cli.commands.dlq.options import ReadOptions
 from warren.cli.commands.dlq.resolve import DeadLetters, dead_letters_of
 from warren.cli.options import Output
 from warren.cli.output import counted, note, print_json, say, table
-from warren.cli.session import Session
 from warren.messages.headers import as_text, death_of, id_of, original_key, reason_of
 from warren.messages.message import Message
+from warren.operations.session import Session
 
 MAX_ROWS = 200
 PREVIEW_BYTES = 256

@@ -8,10 +8,9 @@ from typing import IO
 import typer
 
 from warren.cli.commands.dlq.options import PublishOptions
-from warren.cli.errors import INTERRUPTED, Failure
+from warren.cli.errors import INTERRUPTED
 from warren.cli.options import Output
 from warren.cli.output import counted, note, print_json, say
-from warren.cli.session import Session
 from warren.cli.transfer.queues import BrokerQueue, locate
 from warren.cli.transfer.sending import BODY_TOO_LARGE, HEADERS_TOO_LARGE, note_changes, sending_to, target_hazards
 from warren.cli.transfer.terminal import ask, in_terminal, interruptible, warn_or_refuse
@@ -22,6 +21,8 @@ from warren.messages.json_lines import read_messages
 from warren.messages.message import Message
 from warren.messages.progress import Outcome, Progress
 from warren.messages.publishing import Publishing
+from warren.operations.errors import Failure
+from warren.operations.session import Session
 
 _BYTES_IN_MEMORY = 8 * 2**20
 _LINES_NAMED = 20

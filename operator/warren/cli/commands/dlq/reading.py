@@ -6,13 +6,14 @@ import typer
 
 from warren.cli.commands.dlq.options import ReadOptions
 from warren.cli.commands.dlq.resolve import DeadLetters
-from warren.cli.errors import INTERRUPTED, Failure
+from warren.cli.errors import INTERRUPTED
 from warren.cli.output import counted, note
 from warren.cli.transfer.terminal import run_transfer, warn_or_refuse
 from warren.messages.message import Message
 from warren.messages.progress import Outcome, Progress
 from warren.messages.safety import Reading, check_reading
 from warren.messages.transfer import Inspect
+from warren.operations.errors import Failure
 
 
 async def read(

@@ -8,10 +8,9 @@ from warren.broker.depth import read_totals
 from warren.broker.snapshot import with_totals
 from warren.cli.commands.dlq import resolve
 from warren.cli.commands.dlq.options import SendOptions, TransferOptions
-from warren.cli.errors import INTERRUPTED, Failure
+from warren.cli.errors import INTERRUPTED
 from warren.cli.options import Output
 from warren.cli.output import counted, note, print_json, say
-from warren.cli.session import Session
 from warren.cli.transfer.queues import BrokerQueue, locate
 from warren.cli.transfer.sending import BODY_TOO_LARGE, HEADERS_TOO_LARGE, note_changes, sending_to, target_hazards
 from warren.cli.transfer.terminal import ask, run_transfer, warn_or_refuse
@@ -21,6 +20,8 @@ from warren.messages.progress import Outcome, Progress
 from warren.messages.safety import Reading
 from warren.messages.target import Send
 from warren.messages.transfer import Discard, Inspect
+from warren.operations.errors import Failure
+from warren.operations.session import Session
 from warren.topology import wait_queues
 
 

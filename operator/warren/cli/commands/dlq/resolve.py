@@ -4,10 +4,10 @@ from typing import NamedTuple
 
 from warren.api.names import DEAD_LETTER_SUFFIX
 from warren.cli.commands.dlq.options import ReadOptions
-from warren.cli.errors import Failure
-from warren.cli.session import Session
 from warren.cli.transfer.queues import BrokerQueue, locate
 from warren.messages.headers import Selection
+from warren.operations.errors import Failure
+from warren.operations.session import Session
 
 
 class DeadLetters(NamedTuple):

@@ -8,13 +8,13 @@ from warren.cli.commands.dlq import reading
 from warren.cli.commands.dlq.listing import summary
 from warren.cli.commands.dlq.options import ReadOptions
 from warren.cli.commands.dlq.resolve import dead_letters_of
-from warren.cli.errors import Failure
 from warren.cli.options import Output
 from warren.cli.output import counted, print_json, say, table
-from warren.cli.session import Session
 from warren.messages.headers import DEATH_HEADERS, as_text, death_records
 from warren.messages.json_lines import to_json
 from warren.messages.message import Message
+from warren.operations.errors import Failure
+from warren.operations.session import Session
 
 _BINARY_BYTES_SHOWN = 256
 

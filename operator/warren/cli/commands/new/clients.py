@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from warren.api.base import Json
-from warren.cli.errors import Failure
+from warren.operations.errors import Failure
 
 
 class Document(NamedTuple):

@@ -5,8 +5,8 @@ from importlib.resources import files
 from warren.api.base import API_VERSION
 from warren.api.resource import parse
 from warren.cli.commands.new.clients import Client, Document
-from warren.cli.errors import Failure
 from warren.manifests.writing import to_yaml
+from warren.operations.errors import Failure
 
 
 def _worker(name: str, client: Client) -> Document:

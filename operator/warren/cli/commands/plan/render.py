@@ -12,13 +12,13 @@ from warren.api.kinds import BROKER, KINDS, WORKER
 from warren.api.resource import Ref, Resource
 from warren.cli.commands.plan.overlay import immutable_edits, overlay
 from warren.cli.commands.plan.simulate import Passes, Result
-from warren.cli.errors import Failure
 from warren.cli.options import Output
 from warren.cli.output import counted, note, print_json, say
-from warren.cli.session import Session
 from warren.kube.errors import KubeError
 from warren.kube.resources import absence
 from warren.manifests.loading import Manifests, fail_on, load_valid
+from warren.operations.errors import Failure
+from warren.operations.session import Session
 
 _UNSEEN = (
     "You may not list Warren's resources across the cluster, so claims and bindings from other namespaces "

@@ -14,9 +14,9 @@ from warren.broker.depth import read_totals
 from warren.broker.errors import NotFound, Unauthorized
 from warren.broker.snapshot import read_snapshot, with_totals
 from warren.cli.commands.plan.secrets import SecretManifests, SimulatedCredentials
-from warren.cli.connection import BrokerConnection
-from warren.cli.errors import Failure
-from warren.cli.session import Session
+from warren.operations.connection import BrokerConnection
+from warren.operations.errors import Failure
+from warren.operations.session import Session
 from warren.topology import kinds
 from warren.topology.addresses import address_of
 from warren.topology.admission import Members, admit

@@ -11,11 +11,11 @@ from warren.api.kinds import BINDING, KINDS, WORKER
 from warren.api.queue import QueueSpec
 from warren.api.resource import PAUSED, Ref, Resource
 from warren.api.worker import PAUSED_REPLICAS
-from warren.cli.errors import Failure
-from warren.cli.session import Session
 from warren.cli.transfer.queues import BrokerQueue
 from warren.kube.client import resource_path
 from warren.messages.parking import REPLACING
+from warren.operations.errors import Failure
+from warren.operations.session import Session
 
 _POLL_SECONDS = 0.5
 _PENDING = "Pending"

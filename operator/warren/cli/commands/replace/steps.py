@@ -21,9 +21,8 @@ from warren.broker.writer import run_steps
 from warren.cli.commands.replace import checks
 from warren.cli.commands.replace.options import ReplaceOptions
 from warren.cli.commands.replace.pausing import Pausing
-from warren.cli.errors import INTERRUPTED, Failure
+from warren.cli.errors import INTERRUPTED
 from warren.cli.output import counted, note, say
-from warren.cli.session import Session
 from warren.cli.transfer.queues import BrokerQueue, locate
 from warren.cli.transfer.sending import note_changes, sending_to
 from warren.cli.transfer.terminal import ask, run_transfer, warn_or_refuse
@@ -32,6 +31,8 @@ from warren.messages.exchange import declare_exclusive_queue, delete_abandoned_e
 from warren.messages.headers import Purpose, Selection
 from warren.messages.parking import REPLACING, Parking
 from warren.messages.progress import Outcome
+from warren.operations.errors import Failure
+from warren.operations.session import Session
 from warren.topology import progress
 from warren.topology.desired import BrokerFacts
 from warren.topology.flow.graph import Flow

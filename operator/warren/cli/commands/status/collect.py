@@ -28,12 +28,12 @@ from warren.cli.commands.status.overview import (
     pattern_hint,
     workers_by_queue,
 )
-from warren.cli.connection import BrokerConnection, explain
-from warren.cli.errors import Failure
-from warren.cli.session import Session
 from warren.kube.errors import KubeError
 from warren.kube.resources import absence
 from warren.messages.safety import QueueSettings
+from warren.operations.connection import BrokerConnection, explain
+from warren.operations.errors import Failure
+from warren.operations.session import Session
 from warren.topology import wait_queues
 from warren.topology.desired import DesiredResource
 from warren.topology.flow.graph import Flow

@@ -13,11 +13,11 @@ from warren.broker.recent import Consumer, read_alarms, read_recent
 from warren.cli.commands.status.causes import Observation, WorkerState
 from warren.cli.commands.status.overview import Row
 from warren.cli.commands.status.pods import read_pods
-from warren.cli.connection import BrokerConnection, explain
 from warren.kube.client import Kube
 from warren.kube.errors import KubeError
 from warren.messages.queues import OUT_OF_SERVICE
 from warren.messages.safety import QueueSettings
+from warren.operations.connection import BrokerConnection, explain
 
 _CONCURRENT_READS = 8
 

@@ -16,12 +16,12 @@ from rich.text import Text
 from warren.cli.commands.status import views
 from warren.cli.commands.status.one_queue import QueueView, number, queue_lines
 from warren.cli.commands.status.overview import RETAINED, Overview, Problem, Row, WorkerReplicas
-from warren.cli.connection import explain
-from warren.cli.errors import Failure
 from warren.cli.options import Output
 from warren.cli.output import counted, print_json, printable, say, table
-from warren.cli.session import Session
 from warren.kube.errors import KubeError
+from warren.operations.connection import explain
+from warren.operations.errors import Failure
+from warren.operations.session import Session
 
 WATCH_SECONDS = 2.0
 _NAMES_SHOWN = 3

@@ -11,7 +11,7 @@ from warren.cli.commands.status.collect import Collector
 from warren.cli.commands.status.observe import Observer
 from warren.cli.commands.status.one_queue import QueueView, rates_of, worker_detail
 from warren.cli.commands.status.overview import Overview, Problem, Row, in_order
-from warren.cli.session import Session
+from warren.operations.session import Session
 
 MOST_EXAMINED = 500
 """The overview reads the statistics of this many queues at most, since each costs a request."""

@@ -6,7 +6,7 @@ import ipaddress
 import os
 import re
 from collections.abc import Iterator
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 from urllib.parse import urlsplit
 
 from warren.api import access
@@ -17,15 +17,22 @@ from warren.broker.amqp import Amqp
 from warren.broker.errors import BrokerError, Unreachable
 from warren.broker.identity import Identity, identify
 from warren.broker.management import Management
-from warren.cli.errors import Failure
-from warren.cli.options import Access
 from warren.kube import portforward
 from warren.kube.client import Kube, path
 from warren.kube.errors import KubeError
+from warren.operations.errors import Failure
 
 _PORTS = {"http": 80, "https": 443, "amqp": 5672, "amqps": 5671}
 _FORBIDDEN = re.compile(r'cannot (\w+) resource "([^"]+)" in API group "([^"]*)"(?: in the namespace "([^"]+)")?')
 _OVERRIDE = "or give --management-url and --amqp-url"
+
+
+@dataclass(frozen=True)
+class GivenUrls:
+    """Addresses of RabbitMQ that stand in for those of the Broker. They may hold a login."""
+
+    management: str | None = field(default=None, repr=False)
+    amqp: str | None = field(default=None, repr=False)
 
 
 def explain(error: KubeError, remedy: str = "") -> str:
@@ -50,7 +57,7 @@ class BrokerConnection:
     def __init__(
         self,
         kube: Kube,
-        given: Access,
+        given: GivenUrls,
         stack: contextlib.AsyncExitStack,
         broker: Resource[BrokerSpec],
         endpoint: Endpoint,
@@ -66,18 +73,18 @@ class BrokerConnection:
         self._forwards: list[tuple[portforward.Forward, str]] = []
 
     async def open(self) -> None:
-        url, name = await self._reach(self._endpoint.management_url, self._given.management_url)
+        url, name = await self._reach(self._endpoint.management_url, self._given.management)
         endpoint = replace(self._endpoint, management_url=url, server_name=name)
         self.management = await self._stack.enter_async_context(Management(endpoint))
         self.identity = await identify(self.management)
 
     @property
     def has_amqp(self) -> bool:
-        return bool(self._endpoint.amqp_url or self._given.amqp_url)
+        return bool(self._endpoint.amqp_url or self._given.amqp)
 
     async def amqp(self, vhost: str, purpose: str) -> Amqp:
         if self._amqp_endpoint is None:
-            given = self._given.amqp_url
+            given = self._given.amqp
             if not self.has_amqp:
                 raise Failure(f"{self.ref} has no amqpUrl, which this command needs. Add it, or give --amqp-url.")
             url, name = await self._reach(self._endpoint.amqp_url or "", given)
