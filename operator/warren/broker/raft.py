@@ -9,10 +9,10 @@ and drops them as duplicates.
 """
 
 import asyncio
-import time
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
+from warren import clock
 from warren.broker.errors import BrokerError, NotFound
 from warren.broker.management import Management
 
@@ -71,7 +71,7 @@ async def all_members_answer(management: Management, vhost: str, queues: Iterabl
 
 async def await_members(management: Management, vhost: str, queue: str, seconds: float) -> list[Member] | None:
     """None unless, within that time, every member answers and one of them leads."""
-    deadline = time.monotonic() + seconds
-    while (members := await _read_members(management, vhost, queue)) is None and time.monotonic() < deadline:
+    deadline = clock.monotonic() + seconds
+    while (members := await _read_members(management, vhost, queue)) is None and clock.monotonic() < deadline:
         await asyncio.sleep(_POLL_SECONDS)
     return members

@@ -2,11 +2,11 @@
 
 import asyncio
 import contextlib
-import time
 from collections.abc import Awaitable, Sequence
 from itertools import takewhile
 from typing import assert_never
 
+from warren import clock
 from warren.api.base import Json
 from warren.api.names import byte_length
 from warren.broker import idle
@@ -138,7 +138,7 @@ async def run_steps(
     may reach another node, and so first writes the policy `unchanged` to make that node catch up. No step
     begins after the time `until`, on the monotonic clock.
     """
-    remaining = takewhile(lambda _: time.monotonic() < until, filter(progress.allows, steps))
+    remaining = takewhile(lambda _: clock.monotonic() < until, filter(progress.allows, steps))
 
     async def drain(client: Management) -> None:
         for step in remaining:

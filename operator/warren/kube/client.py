@@ -8,13 +8,13 @@ import asyncio
 import contextlib
 import json
 import math
-import time
 from collections.abc import AsyncIterator, Callable, Mapping
 from typing import Any, NamedTuple, Self
 from urllib.parse import quote, urlencode
 
 import aiohttp
 
+from warren import clock
 from warren.api.base import API_VERSION, Json
 from warren.api.kinds import KINDS
 from warren.api.resource import Ref
@@ -101,9 +101,9 @@ class Kube:
         target = path + (f"?{urlencode(query)}" if query else "")
         data = None if body is None else json.dumps(body).encode()
         for attempts_left in reversed(range(MAX_ATTEMPTS)):
-            used, started = self.login, time.monotonic()
+            used, started = self.login, clock.monotonic()
             reply = await self._send(used, method, target, data, content_type, deadline)
-            deadline -= time.monotonic() - started
+            deadline -= clock.monotonic() - started
             if 200 <= reply.status < 300 and reply.body is not None:
                 return reply.body
             pause = reply.retry_after or 0
@@ -154,11 +154,11 @@ class Kube:
     async def _log_in_again(self, used: Login) -> bool:
         """Reload the login, since tokens and certificates expire. Returns whether there is a newer one."""
         async with self._logging_in:
-            if self.login is used and time.monotonic() - self._logged_in_again_at >= MIN_LOGIN_INTERVAL:
+            if self.login is used and clock.monotonic() - self._logged_in_again_at >= MIN_LOGIN_INTERVAL:
                 try:
                     self.login = await login.load(self._context)
                 finally:
-                    self._logged_in_again_at = time.monotonic()
+                    self._logged_in_again_at = clock.monotonic()
         return self.login is not used
 
     async def get(self, path: str) -> Json | None:

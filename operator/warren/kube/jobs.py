@@ -1,8 +1,8 @@
 """The Jobs of a Worker with a `jobTemplate`."""
 
-import time
 from datetime import datetime
 
+from warren import clock
 from warren.api.base import Json
 from warren.api.resource import Resource
 from warren.api.worker import WorkerSpec
@@ -16,7 +16,7 @@ _LONGEST_PREFIX = 57
 
 
 def _monotonic(timestamp: str) -> float:
-    return time.monotonic() - max(0.0, time.time() - datetime.fromisoformat(timestamp).timestamp())
+    return clock.monotonic() - max(0.0, clock.wall() - datetime.fromisoformat(timestamp).timestamp())
 
 
 def _job(body: Json) -> Job:

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from datetime import UTC, datetime
 
+from warren import clock
 from warren.api.base import Json
 from warren.kube.client import Kube, path
 
@@ -42,7 +43,7 @@ class Lease:
     async def write(self, over: Record | None, holder: str | None, seconds: int) -> Record:
         """Create the Lease or replace `over`. Losing the race is a KubeError with status 409."""
         body = over.body if over else {"metadata": {"name": self._name}}
-        now = datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%S.%fZ")
+        now = datetime.fromtimestamp(clock.wall(), UTC).strftime("%Y-%m-%dT%H:%M:%S.%fZ")
         spec = {**body.get("spec", {}), "holderIdentity": holder, "leaseDurationSeconds": seconds, "renewTime": now}
         if holder and holder != (over and over.holder):
             spec |= {"acquireTime": now, "leaseTransitions": spec.get("leaseTransitions", -1) + 1}

@@ -4,6 +4,7 @@ import time
 from collections.abc import AsyncIterator, Sequence
 from typing import Any
 
+from warren import clock
 from warren.api.base import API_VERSION, GROUP, Json
 from warren.api.conditions import MAX_MESSAGE, Event, timestamp
 from warren.api.kinds import Kind
@@ -46,7 +47,7 @@ async def set_finalizer(kube: Kube, resource: Resource[Any], present: bool) -> J
 
 
 async def post_event(kube: Kube, resource: Resource[Any], event: Event) -> None:
-    now = timestamp(time.time())
+    now = timestamp(clock.wall())
     body = {
         "metadata": {"name": f"{resource.name[:200].rstrip('.-')}.{time.time_ns():x}"},
         "involvedObject": {"apiVersion": API_VERSION, **resource.ref._asdict(), "uid": resource.uid},

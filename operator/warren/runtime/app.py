@@ -21,7 +21,7 @@ from warren.runtime.controllers.manager import Controllers
 from warren.runtime.health import Health
 from warren.runtime.server import serving
 from warren.runtime.status_writer import StatusWriter
-from warren.runtime.watches import Watch, Watcher
+from warren.runtime.watches import StartLoop, Watch, Watcher, in_a_thread
 from warren.runtime.workqueue import backoff
 
 log = logging.getLogger(__name__)
@@ -44,7 +44,7 @@ class Options:
 
 
 class Operator:
-    def __init__(self, options: Options, kube: Kube, leadership: leader.Leadership) -> None:
+    def __init__(self, options: Options, kube: Kube, leadership: leader.Leadership, start_loop: StartLoop) -> None:
         self._options = options
         self._leadership = leadership
         self._cache = cache = Cache(kube, options.namespaces)
@@ -59,7 +59,7 @@ class Operator:
             for kind in KINDS.values()
         ]
         self._controllers = Controllers(self._context)
-        self._watcher = Watcher([*watches, *self._controllers.watches], options.namespaces, options.context)
+        self._watcher = Watcher([*watches, *self._controllers.watches], options.namespaces, options.context, start_loop)
         self._listed = False
 
     def readiness(self) -> str | None:
@@ -112,16 +112,13 @@ async def _keep_collecting() -> None:
         gc.collect()
 
 
-async def run(options: Options) -> None:
+async def run(options: Options, start_loop: StartLoop = in_a_thread) -> None:
     """Run until SIGINT or SIGTERM."""
-    # A pass makes many short-lived objects. By default the collector would walk all that is imported, again and again.
-    gc.freeze()
-    gc.set_threshold(10_000)
     async with contextlib.AsyncExitStack() as stack:
         lease = options.lease if options.leader_elect else None
         leadership = await stack.enter_async_context(leader.leadership(lease, options.context))
         kube = await stack.enter_async_context(await Kube.connect(options.context, fence=leadership.fence))
-        operator = Operator(options, kube, leadership)
+        operator = Operator(options, kube, leadership, start_loop)
         if options.listen:
             await stack.enter_async_context(
                 serving(*options.listen, health=operator.health, readiness=operator.readiness)

@@ -7,12 +7,12 @@ whichever copy has the highest resource version.
 import asyncio
 import logging
 import math
-import time
 import weakref
 from collections.abc import AsyncIterator, Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
+from warren import clock
 from warren.api.base import Json
 from warren.api.kinds import KINDS, Kind
 from warren.api.resource import Ref, Resource, T, parse
@@ -113,23 +113,23 @@ class Cache:
         self.forget(_ref(body), body["metadata"]["uid"])
 
     def forget(self, ref: Ref, uid: str) -> None:
-        self._tombstones[uid] = time.monotonic()
+        self._tombstones[uid] = clock.monotonic()
         known = self.find(ref)
         if known and known.uid == uid:
             self._drop(known)
 
     async def relist(self, kinds: Iterable[Kind[Any]] = KINDS.values(), namespaces: Collection[str] = ()) -> None:
         """Catch up with the API server, in these namespaces or in all. A watch says nothing of how far behind it is."""
-        horizon = time.monotonic() - TOMBSTONE_SECONDS
+        horizon = clock.monotonic() - TOMBSTONE_SECONDS
         self._tombstones = {uid: at for uid, at in self._tombstones.items() if at > horizon}
         watched = [each for each in namespaces if not self.namespaces or each in self.namespaces]
-        asked_at = time.monotonic()
+        asked_at = clock.monotonic()
         for kind in kinds:
             for namespace in watched if namespaces else self.namespaces or [""]:
                 shared = self._lists.setdefault((kind.name, namespace), _SharedList())
                 async with shared.lock:
                     if shared.began_at < asked_at:
-                        began_at = time.monotonic()
+                        began_at = clock.monotonic()
                         await self._list(kind, namespace)
                         shared.began_at = began_at
 

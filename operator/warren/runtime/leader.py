@@ -10,9 +10,9 @@ import contextlib
 import logging
 import secrets
 import socket
-import time
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
 
+from warren import clock
 from warren.kube.client import Kube
 from warren.kube.errors import KubeError
 from warren.kube.lease import Lease, Record
@@ -35,11 +35,6 @@ class _Deposed(Exception):
     pass
 
 
-def _clock() -> float:
-    # Unlike the monotonic clock, this one goes on while the machine is suspended.
-    return time.clock_gettime(getattr(time, "CLOCK_BOOTTIME", time.CLOCK_MONOTONIC))
-
-
 class Leadership:
     """That of a process with no rivals."""
 
@@ -59,7 +54,7 @@ class Election(Leadership):
         self._failing = False
 
     def fence(self) -> None:
-        if _clock() >= self._may_write_until:
+        if clock.since_boot() >= self._may_write_until:
             raise NotLeader(f"Not written, because this process cannot be sure that it holds {self._lease.title}.")
 
     async def lead(self, work: Work) -> None:
@@ -75,17 +70,17 @@ class Election(Leadership):
 
     async def _acquire(self) -> Record:
         seen: Record | None = None
-        seen_at = _clock()
+        seen_at = clock.since_boot()
         while True:
             with self._tolerating_errors():
                 record = await self._read()
                 if record and (seen is None or record.version != seen.version):
                     if record.holder and record.holder != (seen and seen.holder):
                         log.info("Standing by: %s leads", record.holder)
-                    seen, seen_at = record, _clock()
+                    seen, seen_at = record, clock.since_boot()
                 # `seen`, not `record`: the holder of a Lease that was deleted still writes for a while.
                 vacant = seen is None or seen.holder in (None, self._identity)
-                if vacant or (seen and _clock() - seen_at >= (seen.seconds or LEASE_SECONDS)):
+                if vacant or (seen and clock.since_boot() - seen_at >= (seen.seconds or LEASE_SECONDS)):
                     return await self._claim(record)
             await asyncio.sleep(RENEW_SECONDS if self._failing else POLL_SECONDS)
 
@@ -101,7 +96,7 @@ class Election(Leadership):
                 held = await self._claim(known)
 
     async def _claim(self, over: Record | None) -> Record:
-        sent_at = _clock()
+        sent_at = clock.since_boot()
         record = await self._lease.write(over, self._identity, LEASE_SECONDS)
         self._may_write_until = sent_at + WRITE_SECONDS
         return record

@@ -115,6 +115,10 @@ class _Resources(Collector):
         self._scaling = scaling
         self._standing: dict[Ref, Standing] = {}
 
+    def describe(self) -> Iterable[Metric]:
+        """Or registering would build every series once, only to learn the names."""
+        return ()
+
     def collect(self) -> Iterable[Metric]:
         return [*self._queues(), *self._workers(), *self._conditions(), *self._brokers()]
 

@@ -1,9 +1,9 @@
 """What the last pass saw of a vhost's queues, kept for the metrics. None is unknown."""
 
-import time
 from collections.abc import Mapping
 from dataclasses import dataclass
 
+from warren import clock
 from warren.api.resource import Ref
 from warren.broker.depth import Totals
 from warren.topology import wait_queues
@@ -47,5 +47,8 @@ def reading_of(state: DesiredState, totals: Mapping[str, Totals], consumers: Map
     everyone = (*claims.staying, *claims.leaving, *claims.on_other_brokers)
     retained = retained_queues(state.snapshot, claims.broker.id, everyone)
     return VhostReading(
-        time.time(), tuple(queues), tuple(retained), tuple(retained_objects(state.snapshot, claims.broker.id, everyone))
+        clock.wall(),
+        tuple(queues),
+        tuple(retained),
+        tuple(retained_objects(state.snapshot, claims.broker.id, everyone)),
     )

@@ -2,11 +2,11 @@
 
 import asyncio
 import logging
-import time
 import weakref
 from collections.abc import Awaitable, Iterable, Mapping
 from typing import Any
 
+from warren import clock
 from warren.api.base import Json
 from warren.api.conditions import Event, Verdict, next_status, ready_condition, recorded_risks
 from warren.api.resource import FINALIZER, Resource
@@ -67,7 +67,7 @@ class StatusWriter:
                 return
             before, recorded = ready_condition(latest.status) or {}, recorded_risks(latest.status)
             found = unaccepted(recorded if risks is None else risks, latest.annotations.get(ACCEPT_RISK, ""))
-            status = next_status(latest.status, resource.generation, verdict, fields, time.time(), found)
+            status = next_status(latest.status, resource.generation, verdict, fields, clock.wall(), found)
             await self._write(latest, status)
         if before.get("reason") != verdict.reason and (before or not verdict.ready):
             await self.event(resource, Event(verdict.reason, verdict.message, warning=verdict.stalled))

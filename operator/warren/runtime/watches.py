@@ -10,14 +10,14 @@ import asyncio
 import contextlib
 import logging
 import threading
-import time
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Coroutine, Sequence
 from dataclasses import dataclass
 from typing import Any, cast
 
 import aiohttp
 import kopf
 
+from warren import clock
 from warren.api.base import GROUP, Json
 from warren.kube import login
 from warren.kube.client import PAGE, cause_of, path
@@ -91,14 +91,14 @@ class _Pulse:
     def __init__(self, watches: Sequence[Watch], namespaces: Sequence[str]) -> None:
         scopes: Sequence[str | None] = namespaces or (None,)
         paths = (path(watch.api_version, watch.plural, scope) for watch in watches for scope in scopes)
-        self._asked_at = dict.fromkeys(paths, time.monotonic())
+        self._asked_at = dict.fromkeys(paths, clock.monotonic())
 
     def note(self, url_path: str) -> None:
         # The server's own URL may have a path.
-        self._asked_at.update({each: time.monotonic() for each in self._asked_at if url_path.endswith(each)})
+        self._asked_at.update({each: clock.monotonic() for each in self._asked_at if url_path.endswith(each)})
 
     def lost(self) -> list[str]:
-        return [each for each, at in self._asked_at.items() if time.monotonic() - at > LOST_SECONDS]
+        return [each for each, at in self._asked_at.items() if clock.monotonic() - at > LOST_SECONDS]
 
 
 def _session(found: Login, pulse: _Pulse) -> aiohttp.ClientSession:
@@ -132,8 +132,23 @@ async def _cancel_other_tasks() -> None:
         await asyncio.wait(others, timeout=0.1)
 
 
+StartLoop = Callable[[Coroutine[None, None, None]], None]
+"""Runs a coroutine in a new event loop, beside the caller's and on the same clock."""
+
+
+def in_a_thread(main: Coroutine[None, None, None]) -> None:
+    threading.Thread(target=asyncio.run, args=(main,), name="kopf", daemon=True).start()
+
+
 class Watcher:
-    def __init__(self, watches: Sequence[Watch], namespaces: Sequence[str], context: str | None) -> None:
+    def __init__(
+        self,
+        watches: Sequence[Watch],
+        namespaces: Sequence[str],
+        context: str | None,
+        start_loop: StartLoop = in_a_thread,
+    ) -> None:
+        self._start_loop = start_loop
         self._all = self._watches = watches
         self._namespaces = namespaces
         self._context = context
@@ -141,9 +156,9 @@ class Watcher:
     async def run(self) -> None:
         failures = 0
         while True:
-            started = time.monotonic()
+            started = clock.monotonic()
             cause = await self._run_once()
-            failures = failures + 1 if time.monotonic() - started < 60 else 1
+            failures = failures + 1 if clock.monotonic() - started < 60 else 1
             log.warning("The watches stopped, and start again: %s", cause)
             await asyncio.sleep(backoff(failures))
 
@@ -178,7 +193,7 @@ class Watcher:
                     cause = cause_of(error)
                 to_main(ended.put_nowait, cause)
 
-        threading.Thread(target=lambda: asyncio.run(main()), name="kopf", daemon=True).start()
+        self._start_loop(main())
         try:
             return await ended.get()
         finally:

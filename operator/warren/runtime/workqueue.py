@@ -3,12 +3,12 @@
 import asyncio
 import contextlib
 import logging
-import time
 from collections.abc import Awaitable, Callable, Hashable
 from contextvars import ContextVar
 from dataclasses import dataclass, field
 from typing import Generic, TypeVar
 
+from warren import clock
 from warren.kube.errors import KubeError
 from warren.runtime import metrics
 from warren.runtime.leader import NotLeader
@@ -45,7 +45,7 @@ _running: ContextVar[_Entry | None] = ContextVar("running", default=None)
 def note_progress() -> None:
     """Tell that the handler which runs this, in whichever queue, is getting on."""
     if (entry := _running.get()) and entry.progress_at:
-        entry.progress_at = time.monotonic()
+        entry.progress_at = clock.monotonic()
 
 
 class WorkQueue(Generic[K]):
@@ -69,12 +69,12 @@ class WorkQueue(Generic[K]):
         entry = self._entries[key]
         if quiet:
             earlier, _ = entry.bursts.get(source, (0.0, 0.0))
-            entry.bursts[source] = min(MAX_QUIET, max(quiet, earlier + QUIET_PER_ADD)), time.monotonic()
+            entry.bursts[source] = min(MAX_QUIET, max(quiet, earlier + QUIET_PER_ADD)), clock.monotonic()
         entry.woken.set()
 
     def longest_run(self) -> float:
         """Seconds for which a running handler has made no progress, at most."""
-        now = time.monotonic()
+        now = clock.monotonic()
         return max((now - e.progress_at for e in self._entries.values() if e.progress_at), default=0.0)
 
     async def run(self) -> None:
@@ -88,8 +88,8 @@ class WorkQueue(Generic[K]):
                 self._tasks = None
 
     async def _hold(self, entry: _Entry) -> None:
-        deadline = time.monotonic() + MAX_HOLD
-        while entry.bursts and (left := min(deadline, *map(sum, entry.bursts.values())) - time.monotonic()) > 0:
+        deadline = clock.monotonic() + MAX_HOLD
+        while entry.bursts and (left := min(deadline, *map(sum, entry.bursts.values())) - clock.monotonic()) > 0:
             await asyncio.sleep(min(left, _LOOK_AGAIN))
         entry.bursts.clear()
         entry.woken.clear()
@@ -99,7 +99,7 @@ class WorkQueue(Generic[K]):
         _running.set(entry)
         while True:
             await self._hold(entry)
-            entry.progress_at = time.monotonic()
+            entry.progress_at = clock.monotonic()
             try:
                 delay, failures = await self._handle(key), 0
             except Exception as error:

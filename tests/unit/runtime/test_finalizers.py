@@ -2,16 +2,16 @@ import math
 
 import pytest
 
-from warren.runtime.controllers.topology.finalizers import Clock
+from warren.runtime.controllers.topology.finalizers import Times
 
 NEVER = -math.inf
 
 
 def given_up_after(is_ready, pass_failed_at, tried_at):
-    clock = Clock("uid", 0)
+    times = Times("uid", 0)
     for now in range(999):
-        clock = clock.having_seen(is_ready(now), pass_failed_at(now), now)
-        if now >= clock.deadline(tried_at(now), now):
+        times = times.having_seen(is_ready(now), pass_failed_at(now), now)
+        if now >= times.deadline(tried_at(now), now):
             return now
     return None
 

@@ -2,11 +2,11 @@
 
 import asyncio
 import contextlib
-import time
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
+from warren import clock
 from warren.api import access
 from warren.api.broker import BrokerSpec
 from warren.api.conditions import Reason, Verdict, invalid
@@ -109,7 +109,7 @@ class BrokerController:
 
     def for_deletions(self, broker: Ref) -> Connection | None:
         """The last connection of a Broker that was deleted, or lost its Secret, together with its resources."""
-        self._last = {ref: last for ref, last in self._last.items() if time.monotonic() < last[1]}
+        self._last = {ref: last for ref, last in self._last.items() if clock.monotonic() < last[1]}
         return self._last[broker][0] if broker in self._last else None
 
     def spec(self, broker: Ref) -> BrokerSpec | None:
@@ -143,7 +143,7 @@ class BrokerController:
         """Tell that a call failed, so that the Secrets are read again and the status follows."""
         metrics.broker_error(broker, error.reason)
         state = self._states.get(broker)
-        if state and state.connection and time.monotonic() - state.checked_at > MIN_CHECK_GAP:
+        if state and state.connection and clock.monotonic() - state.checked_at > MIN_CHECK_GAP:
             self.queue.add(broker)
 
     async def refusal(self, broker: Ref, namespace: str, vhost: str, links: bool = False) -> Verdict | None:
@@ -183,7 +183,7 @@ class BrokerController:
 
     async def _namespace_labels(self, namespace: str, max_age: float) -> Mapping[str, str] | None:
         read_at, labels = self._labels.get(namespace, (None, None))
-        if read_at is None or time.monotonic() - read_at > max_age:
+        if read_at is None or clock.monotonic() - read_at > max_age:
             try:
                 body = await self._kube.get(path("v1", "namespaces", None, namespace))
                 labels = body["metadata"].get("labels", {}) if body else None
@@ -191,7 +191,7 @@ class BrokerController:
                 if error.passing and read_at is None:
                     raise
                 labels = labels if error.passing else None
-            self._labels[namespace] = (time.monotonic(), labels)
+            self._labels[namespace] = (clock.monotonic(), labels)
         return labels
 
     async def _check(self, ref: Ref) -> float | None:
@@ -213,7 +213,7 @@ class BrokerController:
         if state.address != address_of(broker):
             state.address, state.cluster = address_of(broker), None
         state.connection, state.verdict = connection, verdict
-        state.checked_at = time.monotonic()
+        state.checked_at = clock.monotonic()
         state.failures = 0 if state.connection else state.failures + 1
         state.cluster = state.connection.identity.cluster if state.connection else state.cluster
         if before != (state.connection, state.verdict.reason):
@@ -235,7 +235,7 @@ class BrokerController:
                 body = await self._kube.get(path("v1", "namespaces", None, ref.namespace))
                 together = bool(body and body["metadata"].get("deletionTimestamp"))
         if together:
-            self._last[ref] = connection, time.monotonic() + LAST_CONNECTION_SECONDS
+            self._last[ref] = connection, clock.monotonic() + LAST_CONNECTION_SECONDS
 
     async def _connect(self, broker: Resource[BrokerSpec], state: _State) -> tuple[Connection | None, Verdict]:
         if broker.spec is None:

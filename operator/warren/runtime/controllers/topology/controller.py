@@ -4,12 +4,12 @@ import asyncio
 import contextlib
 import logging
 import math
-import time
 import weakref
 from collections.abc import AsyncIterator
 from dataclasses import dataclass, field
 from typing import Any
 
+from warren import clock
 from warren.api.access import own_vhost_refusal
 from warren.api.conditions import Event, Reason, Verdict, internal_error
 from warren.api.kinds import VHOST
@@ -56,7 +56,7 @@ class _State:
     failures: int = 0
     failed_at: float = -math.inf
     tried_at: float = -math.inf
-    confirmed_at: float = field(default_factory=time.monotonic)
+    confirmed_at: float = field(default_factory=clock.monotonic)
     """When a pass last read the broker to its end."""
     unsettled_since: float | None = None
     is_behind: bool = False
@@ -209,7 +209,7 @@ class TopologyController:
         self, scope: Scope, connection: Connection, allowed: list[Resource[Any]], unavailable: Verdict | None = None
     ) -> float | None:
         """With `unavailable`, the pass only carries out deletions, and the other resources get that verdict."""
-        state, started = self._states.setdefault(scope, _State()), time.monotonic()
+        state, started = self._states.setdefault(scope, _State()), clock.monotonic()
         claimants = Claimants(self._context, self._other_brokers, connection, scope, state.memory.claims, unavailable)
         try:
             async with self._turn(scope, connection) as management:
@@ -228,17 +228,17 @@ class TopologyController:
                     consumers = await read_consumers(management, scope.vhost)
                     self.readings[scope.broker, scope.vhost] = reading_of(plan.state, state.memory.totals, consumers)
         except BrokerError as error:
-            state.failed_at = time.monotonic()
+            state.failed_at = clock.monotonic()
             return await self._failed(scope, connection, allowed, error)
         except (KubeError, NotLeader):
-            state.failed_at = time.monotonic()
+            state.failed_at = clock.monotonic()
             raise
         except Exception as error:
             state.tried_at = started
             return await self._crashed(scope, claimants, allowed, error)
         self._other_brokers.can_read[scope] = True
-        state.failures, state.tried_at, state.confirmed_at = 0, started, time.monotonic()
-        took = time.monotonic() - started
+        state.failures, state.tried_at, state.confirmed_at = 0, started, clock.monotonic()
+        took = clock.monotonic() - started
         metrics.pass_took("topology" if scope.vhost else "server", took)
         state.last_pass = LastPass(plan.snapshot.policies, work.reading_took)
         if state.is_behind:
@@ -252,7 +252,7 @@ class TopologyController:
 
     def _soon(self, state: _State, plan: Plan) -> float | None:
         """A short delay while something is waiting for time to pass rather than for an event."""
-        now, entities = time.monotonic(), plan.snapshot.entities
+        now, entities = clock.monotonic(), plan.snapshot.entities
         stopped = any(key in entities and not entities[key].running for key in plan.state.entities)
         stopped = stopped or any(any(each.faults(plan.snapshot)) for each in plan.state.objects.values())
         state.unsettled_since = (state.unsettled_since or now) if stopped or plan.progress.failed else None
@@ -284,7 +284,7 @@ class TopologyController:
         state.memory.idle_since.clear()
         self.readings.pop((scope.broker, scope.vhost or ""), None)
         context.brokers.recheck(scope.broker, error)
-        is_stale = time.monotonic() - state.confirmed_at > 2 * connection.resync
+        is_stale = clock.monotonic() - state.confirmed_at > 2 * connection.resync
         if (state.failures > 1 or is_stale) and context.brokers.get(scope.broker) == connection:
             verdict = Verdict(Reason.BROKER_UNAVAILABLE, f"A call to RabbitMQ failed: {error}")
             await members.report_all(context, allowed, verdict)

@@ -4,10 +4,10 @@ A changed policy shows in which vhost it is. A deleted queue or exchange shows o
 broker, and applications delete temporary queues all the time, so passes for that reason get a small share of the time.
 """
 
-import time
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 
+from warren import clock
 from warren.api.resource import Ref
 from warren.broker.changes import glance
 from warren.broker.errors import BrokerError
@@ -79,7 +79,7 @@ class DriftWatch:
         except BrokerError:
             return connection.resync  # The Broker's check and the passes report it.
         seen, passes = self._seen.setdefault(broker, _Seen()), self._passes(broker)
-        cost, now = sum(last.reading_took for last in passes.values() if last), time.monotonic()
+        cost, now = sum(last.reading_took for last in passes.values() if last), clock.monotonic()
         fewer_queues = seen.queues.calls_for_passes(latest.queues, cost, now)
         fewer_exchanges = seen.exchanges.calls_for_passes(latest.exchanges, cost, now)
         # A running pass changes policies itself, so its vhost is compared once it has ended.

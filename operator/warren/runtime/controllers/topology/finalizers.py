@@ -2,11 +2,11 @@
 
 import asyncio
 import math
-import time
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 from typing import Any
 
+from warren import clock
 from warren.api.conditions import Event, Reason, ready_condition
 from warren.api.kinds import KINDS
 from warren.api.resource import FINALIZER, Ref, Resource
@@ -39,7 +39,7 @@ class Headway:
 
 
 @dataclass(frozen=True)
-class Clock:
+class Times:
     """One deletion's times: when this process saw it, and last saw its Broker Ready and something fail."""
 
     uid: str
@@ -47,7 +47,7 @@ class Clock:
     ready_at: float = -math.inf
     failed_at: float = -math.inf
 
-    def having_seen(self, is_ready: bool, pass_failed_at: float, now: float) -> "Clock":
+    def having_seen(self, is_ready: bool, pass_failed_at: float, now: float) -> "Times":
         if not is_ready:
             return replace(self, failed_at=now)
         return replace(self, ready_at=now, failed_at=max(self.failed_at, pass_failed_at))
@@ -62,7 +62,7 @@ class Clock:
 class Finalizers:
     def __init__(self, context: Context) -> None:
         self._context = context
-        self._clocks: dict[Ref, Clock] = {}
+        self._times: dict[Ref, Times] = {}
         self._told: dict[Ref, tuple[str, Event]] = {}
         self._releasing = asyncio.Semaphore(CONCURRENT_WRITES)
         self.headway_of: Callable[[Resource[Any]], Headway] = lambda resource: Headway()
@@ -70,8 +70,8 @@ class Finalizers:
 
     def waited(self, resource: Resource[Any]) -> float:
         """Seconds since this process saw the deletion, so that time in which no operator ran does not count."""
-        clock = self._clocks.get(resource.ref)
-        return time.monotonic() - clock.since if clock and clock.uid == resource.uid else 0.0
+        times = self._times.get(resource.ref)
+        return clock.monotonic() - times.since if times and times.uid == resource.uid else 0.0
 
     async def sync(self, resources: Iterable[Resource[Any]]) -> None:
         await in_parallel(
@@ -113,11 +113,11 @@ class Finalizers:
     async def _watch(self, ref: Ref) -> float | None:
         resource = self._context.cache.find(ref)
         if resource is None or resource.deleted_at is None or FINALIZER not in resource.finalizers:
-            self._clocks.pop(ref, None)
+            self._times.pop(ref, None)
             self._told.pop(ref, None)
             return None
-        if ref not in self._clocks or self._clocks[ref].uid != resource.uid:
-            self._clocks[ref] = Clock(resource.uid, time.monotonic())
+        if ref not in self._times or self._times[ref].uid != resource.uid:
+            self._times[ref] = Times(resource.uid, clock.monotonic())
         if event := deletes_nothing(resource) or self._out_of_time(resource):
             await self.release(resource, event)
         return CHECK_SECONDS
@@ -126,10 +126,10 @@ class Finalizers:
         broker = self._context.cache.find(resource.broker) if resource.broker else None
         reason = (ready_condition(broker.status) or {}).get("reason") if broker else None
         hopeless = broker is None or reason == Reason.SECRET_MISSING
-        headway, now = self.headway_of(resource), time.monotonic()
-        clock = self._clocks[resource.ref].having_seen(reason == Reason.READY, headway.failed_at, now)
-        self._clocks[resource.ref] = clock
-        deadline = clock.deadline(headway.tried_at, now)
+        headway, now = self.headway_of(resource), clock.monotonic()
+        times = self._times[resource.ref].having_seen(reason == Reason.READY, headway.failed_at, now)
+        self._times[resource.ref] = times
+        deadline = times.deadline(headway.tried_at, now)
         if hopeless and resource.broker:
             can_try = self._context.brokers.for_deletions(resource.broker)
             deadline = DEADLINE_ON_LAST_CONNECTION if can_try else DEADLINE_WITHOUT_CREDENTIALS

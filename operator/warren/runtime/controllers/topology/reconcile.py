@@ -3,11 +3,11 @@
 import contextlib
 import logging
 import math
-import time
 from collections.abc import Awaitable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import TypeVar
 
+from warren import clock
 from warren.api.conditions import Reason, Verdict
 from warren.api.kinds import VHOST, WORKER
 from warren.broker import idle
@@ -67,7 +67,7 @@ class Memory:
 
 
 def _keep_clocks(clocks: dict[T, float], running: Collection[T]) -> dict[T, float]:
-    now = time.monotonic()
+    now = clock.monotonic()
     return {key: clocks.get(key, now) for key in running}
 
 
@@ -105,7 +105,7 @@ class Pass:
         self._management = management
         self._broker = PinnedBroker(management, scope.vhost, connection.id)
         self._memory = memory
-        recent = {b for b, since in memory.in_doubt_since.items() if time.monotonic() - since < IN_DOUBT_SECONDS}
+        recent = {b for b, since in memory.in_doubt_since.items() if clock.monotonic() - since < IN_DOUBT_SECONDS}
         self._progress = Progress(rerouted=memory.rerouted, in_doubt=recent)
         self._kube_error: KubeError | None = None
         self._until = math.inf
@@ -116,10 +116,10 @@ class Pass:
         """Raises BrokerError if a read fails or a write gets no answer, and reports nothing then."""
         context, memory = self._context, self._memory
         credentials = Credentials(context.kube, self._connection.endpoint, context.cache.find)
-        started = time.monotonic()
+        started = clock.monotonic()
         try:
             plan = await self._first_plan()
-            self.reading_took = time.monotonic() - started
+            self.reading_took = clock.monotonic() - started
             plan = await converge(plan, self, credentials)
         finally:
             memory.in_doubt_since = _keep_clocks(memory.in_doubt_since, self._progress.in_doubt)
@@ -152,7 +152,7 @@ class Pass:
             await self._broker.catch_up(_likely_binding(claims))
         types = kinds.types_read_for(desired.resource for desired in (*claims.staying, *claims.leaving))
         snapshot = await self._with_contents(await self._broker.read(types), claims)
-        if edited and time.monotonic() - memory.totals_at < self._connection.resync and not memory.deferred_since:
+        if edited and clock.monotonic() - memory.totals_at < self._connection.resync and not memory.deferred_since:
             snapshot = with_totals(snapshot, memory.totals)
         else:
             snapshot = await self._with_totals(snapshot)
@@ -171,7 +171,7 @@ class Pass:
 
     async def _read_clocks(self, claims: Claims) -> None:
         """The clocks are read before the broker is, so that a wait never seems longer than what was seen of it."""
-        memory, now, vhost = self._memory, time.monotonic(), self._scope.vhost
+        memory, now, vhost = self._memory, clock.monotonic(), self._scope.vhost
         names = [key.name for key in (*deletion.queues_to_watch(claims), *memory.draining)]
         idle_names = await idle.idle_queues(self._management, vhost, names) if vhost and names else ()
         memory.idle_since = _keep_clocks(memory.idle_since, [Key("queue", name) for name in idle_names])
@@ -185,7 +185,7 @@ class Pass:
     async def _with_totals(self, snapshot: Snapshot) -> Snapshot:
         if self._scope.vhost:
             self._memory.totals = await read_totals(self._management, self._scope.vhost)
-            self._memory.totals_at = time.monotonic()
+            self._memory.totals_at = clock.monotonic()
         return with_totals(snapshot, self._memory.totals)
 
     async def _with_half_made(self, snapshot: Snapshot, claims: Claims) -> Snapshot:
@@ -203,7 +203,7 @@ class Pass:
         return replace(snapshot, contents=contents)
 
     async def prepare(self, plan: Plan) -> Plan | None:
-        if time.monotonic() >= self._until:
+        if clock.monotonic() >= self._until:
             self.ran_out_of_time = True
             return None
         if not self._has_prepared:
@@ -223,7 +223,7 @@ class Pass:
             log.debug("%s: %s", self._scope, step)
         declares = [step for step in steps if isinstance(step, Declare)]
         self._has_declared |= bool(declares)
-        self._until = min(self._until, time.monotonic() + BUDGET_SECONDS)
+        self._until = min(self._until, clock.monotonic() + BUDGET_SECONDS)
         snapshot = await self._broker.write(plan.snapshot, steps, plan.progress, self._until)
         self._memory.starts.declared(
             step.entity.key for step in declares if plan.progress.allows(step) and snapshot.has(step.entity.key)

@@ -1,7 +1,6 @@
 """What one pass tells its resources: before it writes, and at its end."""
 
-import time
-
+from warren import clock
 from warren.api.conditions import Event, Reason, Verdict
 from warren.api.resource import Ref
 from warren.runtime import metrics
@@ -58,7 +57,7 @@ class Report:
         for event in (*outcome.events, *self._repairs(plan, review, desired.resource.ref)):
             await self._status_writer.event(desired.resource, event)
         await self._status_writer.report(
-            desired.resource, outcome.verdict, outcome.fields, review.risks(desired, time.monotonic())
+            desired.resource, outcome.verdict, outcome.fields, review.risks(desired, clock.monotonic())
         )
 
     def _repairs(self, plan: Plan, review: Review, ref: Ref) -> list[Event]:

@@ -2,10 +2,10 @@
 
 import contextlib
 import math
-import time
 from collections.abc import Iterable, Mapping
 from typing import Any
 
+from warren import clock
 from warren.api.resource import Resource
 from warren.broker.counts import MOST_READ_BY_NAME, read_counts
 from warren.broker.depth import Totals
@@ -37,7 +37,7 @@ class RiskWatch:
         workers: Iterable[Resource[Any]],
     ) -> set[Key]:
         """Returns the queues whose held dead letters the next pass should release."""
-        review, now = self.review, time.monotonic()
+        review, now = self.review, clock.monotonic()
         review.update(state, workers)
         names = review.to_read()
         if not names:
@@ -60,4 +60,4 @@ class RiskWatch:
         """The most seconds until the next pass."""
         if self._releasing:
             return RELEASE_AFTER_SECONDS
-        return LOOK_AGAIN_SECONDS if self.review.wants_a_look(time.monotonic()) else math.inf
+        return LOOK_AGAIN_SECONDS if self.review.wants_a_look(clock.monotonic()) else math.inf

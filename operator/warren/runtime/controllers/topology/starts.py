@@ -2,10 +2,10 @@
 
 import asyncio
 import contextlib
-import time
 from collections.abc import Iterable
 from dataclasses import replace
 
+from warren import clock
 from warren.broker import raft
 from warren.broker.errors import BrokerError
 from warren.broker.management import Management
@@ -44,10 +44,10 @@ class StartWatch:
         return replace(snapshot, unstarted=found, unconfirmed=frozenset(self._unconfirmed & self._started))
 
     async def _ask(self, management: Management, vhost: str, keys: Iterable[Key]) -> frozenset[Key]:
-        found, deadline = set(), time.monotonic() + _BUDGET_SECONDS
+        found, deadline = set(), clock.monotonic() + _BUDGET_SECONDS
         with contextlib.suppress(BrokerError):
             for key in keys:
-                if time.monotonic() > deadline:
+                if clock.monotonic() > deadline:
                     break
                 match await raft.has_started(management, vhost, key.name):
                     case True:

@@ -1,10 +1,10 @@
 """Reads the counters and consumers of the queues that are in use, each as often as its Workers need them."""
 
 import asyncio
-import time
 from collections import defaultdict
 from collections.abc import Callable, Collection
 
+from warren import clock
 from warren.api.resource import Ref
 from warren.broker.depth import read_activity
 from warren.broker.errors import BrokerError
@@ -64,4 +64,4 @@ class ActivityReader:
                 activity = await read_activity(connection.management, queue.vhost.name, queue.name, DEADLINE)
             except BrokerError:  # The totals fail too, and report why.
                 return None
-            return activity._replace(read_at=time.monotonic())
+            return activity._replace(read_at=clock.monotonic())

@@ -6,9 +6,9 @@ to Warren, and KEDA's kind can be installed at any time.
 
 import asyncio
 import math
-import time
 from dataclasses import dataclass, field
 
+from warren import clock
 from warren.api.conditions import Reason, Verdict
 from warren.api.resource import Ref, Resource
 from warren.api.worker import WorkerSpec
@@ -75,10 +75,10 @@ class Conflicts:
 
     async def _autoscalers(self, namespace: str, as_of: float) -> dict[Workload, str]:
         listing = self._listings.get(namespace) or self._listings.setdefault(namespace, _Listing())
-        as_of = max(as_of, time.monotonic() - max(LIST_SECONDS, len(self._listings) / NAMESPACES_PER_SECOND))
+        as_of = max(as_of, clock.monotonic() - max(LIST_SECONDS, len(self._listings) / NAMESPACES_PER_SECOND))
         async with listing.lock:
             if listing.autoscalers is None or listing.asked_at < as_of:
-                listing.asked_at = time.monotonic()
+                listing.asked_at = clock.monotonic()
                 try:
                     listing.autoscalers = await read_autoscalers(self._context.kube, namespace)
                 except KubeError:

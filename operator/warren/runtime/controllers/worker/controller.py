@@ -2,9 +2,9 @@
 
 import asyncio
 import logging
-import time
 from typing import Any
 
+from warren import clock
 from warren.api.base import Json
 from warren.api.kinds import QUEUE, WORKER
 from warren.api.resource import Ref, Resource
@@ -119,7 +119,7 @@ class WorkerController:
             return None
         if ref not in self._scalers or self._scalers[ref].reporter.worker.uid != worker.uid:
             self._scalers[ref] = Scaler(self._shared, Reporter(worker, self._reports))
-        started = time.monotonic()
+        started = clock.monotonic()
         delay = await self._scalers[ref].run(worker, len(self._scalers))
-        metrics.pass_took("scaling", time.monotonic() - started)
+        metrics.pass_took("scaling", clock.monotonic() - started)
         return delay

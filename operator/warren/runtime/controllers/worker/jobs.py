@@ -4,10 +4,10 @@ Jobs are listed, not watched: the right to see them is optional, and only a fres
 """
 
 import math
-import time
 from collections.abc import Callable
 from dataclasses import replace
 
+from warren import clock
 from warren.api.conditions import Reason, Verdict
 from warren.api.resource import Resource
 from warren.api.worker import JobHistory, WorkerSpec
@@ -48,13 +48,13 @@ class JobRunner:
             self._generation, self._listed_at, self._refused_at = worker.generation, -math.inf, -math.inf
             self.state = replace(self.state, failures=0)
         decision, started = self._decide(observe) if self._listed_at > -math.inf else None, 0
-        if time.monotonic() - self._refused_at >= REFUSAL_SECONDS:
+        if clock.monotonic() - self._refused_at >= REFUSAL_SECONDS:
             try:
                 await self._check_template(worker, spec)
-                age = time.monotonic() - self._listed_at
+                age = clock.monotonic() - self._listed_at
                 due = age >= (LIST_SECONDS if self.active else IDLE_LIST_SECONDS)
                 if decision is None or decision.replicas > len(self.active) or due:
-                    self._jobs, self._listed_at = await list_jobs(self._kube, worker), time.monotonic()
+                    self._jobs, self._listed_at = await list_jobs(self._kube, worker), clock.monotonic()
                     decision = self._decide(observe)
                     for _ in range(min(MOST_AT_ONCE, decision.replicas - len(self.active))):
                         self._jobs.append(await create_job(self._kube, worker, spec.job_template or {}))
@@ -65,11 +65,11 @@ class JobRunner:
             except KubeError as error:
                 if error.status in (0, 401, 409, 429):
                     raise
-                self.problem, self._refused_at, self._listed_at = _refusal(error), time.monotonic(), -math.inf
+                self.problem, self._refused_at, self._listed_at = _refusal(error), clock.monotonic(), -math.inf
         return decision or self._decide(observe), started
 
     def _decide(self, observe: Callable[[], Observation]) -> Decision:
-        self.state, decision = step(self.state, observe(), self._jobs, time.monotonic())
+        self.state, decision = step(self.state, observe(), self._jobs, clock.monotonic())
         return decision
 
     async def _check_template(self, worker: Resource[WorkerSpec], spec: WorkerSpec) -> None:

@@ -1,9 +1,9 @@
 """Polls every vhost that has Workers, from its first Worker until its last."""
 
 import asyncio
-import time
 from collections.abc import Callable, Collection, Iterable
 
+from warren import clock
 from warren.api.resource import Ref
 from warren.runtime.controllers.broker import BrokerController
 from warren.runtime.controllers.worker.activity import ActivityReader
@@ -53,7 +53,7 @@ class QueueMonitor:
         self.activity.follow(worker, (), None)
 
     def samples(self, queues: Iterable[QueueId]) -> dict[QueueId, Sample]:
-        now, latest = time.monotonic(), self.activity.latest
+        now, latest = clock.monotonic(), self.activity.latest
         return {queue: self._stats[queue.vhost].sample(queue.name, now, latest.get(queue)) for queue in queues}
 
     def listing(self, vhost: VhostId, now: float) -> Listing:
@@ -93,9 +93,9 @@ class QueueMonitor:
         stats = self._stats.get(vhost)
         if stats is None:
             return None
-        before = stats.listing(time.monotonic())
+        before = stats.listing(clock.monotonic())
         await stats.read_totals()
-        if stats.listing(time.monotonic()) != before:
+        if stats.listing(clock.monotonic()) != before:
             for worker in self._searchers.workers(vhost):
                 self._wake(worker)
         await asyncio.sleep(TOTALS_GAP)
@@ -109,6 +109,6 @@ class QueueMonitor:
             del self._stats[vhost]
             await stats.close()
             return None
-        started, at_zero = time.monotonic(), len(self._at_zero)
+        started, at_zero = clock.monotonic(), len(self._at_zero)
         pause = await stats.probe(probe_intervals.intervals(at_zero, len(self._followers) - at_zero))
-        return pause or max(0.0, started + probe_intervals.TICK - time.monotonic())
+        return pause or max(0.0, started + probe_intervals.TICK - clock.monotonic())

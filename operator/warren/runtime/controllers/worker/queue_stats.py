@@ -1,10 +1,10 @@
 """The depths of the queues in one vhost: one totals request and one AMQP connection serve all its Workers."""
 
 import logging
-import time
 from collections.abc import Callable
 from typing import NamedTuple
 
+from warren import clock
 from warren.api.conditions import Reason, Verdict
 from warren.broker.amqp import Amqp, Count
 from warren.broker.depth import Listed, read_listed, read_names
@@ -125,7 +125,7 @@ class QueueStats:
 
     async def read_totals(self) -> None:
         connection = self._brokers.get(self.vhost.broker)
-        started, before = time.monotonic(), (self._listed, self._failure)
+        started, before = clock.monotonic(), (self._listed, self._failure)
         if isinstance(connection, Connection):
             try:
                 self._listed, self._failure = await self._list(connection), None
@@ -136,7 +136,7 @@ class QueueStats:
                 self._brokers.recheck(self.vhost.broker, error)
                 self._failure = _unknown(f"The queues in {self.vhost} cannot be listed", str(error))
         all_changed = (
-            not self._connected or self._failure != before[1] or time.monotonic() - self._read_at > TOTALS_MAX_AGE
+            not self._connected or self._failure != before[1] or clock.monotonic() - self._read_at > TOTALS_MAX_AGE
         )
         self._connected, self._read_at = isinstance(connection, Connection), started
         self._counts = {name: seen for name, seen in self._counts.items() if started - seen[1] < PROBE_MAX_AGE}
@@ -150,7 +150,7 @@ class QueueStats:
         followed = self.followed
         listed = await read_listed(connection.management, self.vhost.name, TOTALS_DEADLINE)
         absent = (followed | (self._names or set())) - listed.keys()
-        age = time.monotonic() - self._names_read_at
+        age = clock.monotonic() - self._names_read_at
         if (
             absent - self._leaderless.keys()
             or (absent and age > NAMES_MAX_AGE)
@@ -158,7 +158,7 @@ class QueueStats:
         ):
             names = await read_names(connection.management, self.vhost.name, TOTALS_DEADLINE)
             absent |= names - listed.keys() if self.searched else set()
-            self._leaderless, self._names_read_at = {name: name in names for name in absent}, time.monotonic()
+            self._leaderless, self._names_read_at = {name: name in names for name in absent}, clock.monotonic()
         self._leaderless = {name: self._leaderless[name] for name in absent}
         if not self.searched:
             self._names = None
@@ -178,7 +178,7 @@ class QueueStats:
             or (isinstance(connection, Connection) and connection.endpoint != self._probe.amqp.endpoint)
         ):
             await self.close()
-        now = time.monotonic()
+        now = clock.monotonic()
         at_zero, running = (
             {name for name in names if self._can_probe(name, now)} for names in (self.at_zero, self.running)
         )
@@ -214,13 +214,13 @@ class QueueStats:
     def _on_count(self, name: str, answer: Count | Refused) -> None:
         before, _ = self._counts.pop(name, (None, 0.0))
         if isinstance(answer, Count):
-            self._counts[name] = (answer, time.monotonic())
+            self._counts[name] = (answer, clock.monotonic())
             self._refused.pop(name, None)
         elif isinstance(answer, NotFound):
             self._listed = {other: listed for other, listed in self._listed.items() if other != name}
             self._names = self._names and self._names - {name}
         else:
-            self._refused[name] = (f"RabbitMQ refuses a passive declare: {answer}.", time.monotonic())
+            self._refused[name] = (f"RabbitMQ refuses a passive declare: {answer}.", clock.monotonic())
         if answer is not before and answer != before:
             self._changed(name)
 

@@ -4,6 +4,7 @@ import time
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+from warren import clock
 from warren.api.conditions import Reason, Verdict
 from warren.api.exchange import ExchangeSpec
 from warren.api.following import broker_of
@@ -106,7 +107,7 @@ class Resolver:
     def _search(
         self, vhost: VhostId, pattern: str, found: Queues, earlier: dict[tuple[VhostId, str], _Matches]
     ) -> list[str]:
-        now, matches = time.monotonic(), earlier.get((vhost, pattern))
+        now, matches = clock.monotonic(), earlier.get((vhost, pattern))
         listing = self._monitor.listing(vhost, now)
         if (
             matches is None

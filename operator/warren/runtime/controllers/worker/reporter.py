@@ -2,9 +2,9 @@
 
 import asyncio
 import math
-import time
 from collections import deque
 
+from warren import clock
 from warren.api.base import Json
 from warren.api.conditions import Event, Verdict
 from warren.api.resource import Resource
@@ -42,8 +42,8 @@ class Reporter:
 
     def event_once(self, event: Event) -> None:
         """For a lasting state of affairs: the event is not repeated while Kubernetes still has it."""
-        if time.monotonic() - self._sent_at.get(event, -math.inf) >= REPEAT_SECONDS:
-            self._sent_at[event] = time.monotonic()
+        if clock.monotonic() - self._sent_at.get(event, -math.inf) >= REPEAT_SECONDS:
+            self._sent_at[event] = clock.monotonic()
             self.event(event)
 
     async def flush(self, writer: StatusWriter, slots: asyncio.Semaphore) -> None:

@@ -2,9 +2,9 @@
 
 import asyncio
 import math
-import time
 from dataclasses import dataclass, field, replace
 
+from warren import clock
 from warren.api.base import Json
 from warren.api.conditions import Event, Reason, Verdict, invalid, recorded_risks
 from warren.api.resource import PAUSED, Ref, Resource
@@ -54,8 +54,8 @@ class Scaler:
         self._rate = status.ReportedRate(reporter.worker.status.get("ratePerReplica"))
         self._state = State.starting(self._rate.value)
         self._last_scale: Json = {}
-        self._conflicts_as_of = time.monotonic()
-        self._known_at = time.monotonic()
+        self._conflicts_as_of = clock.monotonic()
+        self._known_at = clock.monotonic()
         self._overwrite_reported_at = self._marked_at = -math.inf
         self._busy_pods: int | None = None
         recorded = {risk.reason: risk for risk in recorded_risks(reporter.worker.status)}
@@ -68,7 +68,7 @@ class Scaler:
             return self._leave_alone(invalid(worker))
         if worker.paused:
             return self._leave_alone(Verdict(Reason.PAUSED, f"The annotation {PAUSED} is set. Remove it to go on."))
-        settings = settings_of(spec, worker.annotations, time.time())
+        settings = settings_of(spec, worker.annotations, clock.wall())
         if isinstance(settings, Verdict):
             return self._leave_alone(settings)
         queues = await self._resolver.resolve(spec)
@@ -84,13 +84,13 @@ class Scaler:
             assert target.problem is not None
             return min(self._leave_alone(target.problem), target.read_interval(workers))
         if target.overwritten:  # This is how a new autoscaler shows itself, and Warren must not fight it.
-            self._conflicts_as_of = time.monotonic()
+            self._conflicts_as_of = clock.monotonic()
             if conflict := await conflicts.find(worker, as_of=self._conflicts_as_of):
                 return self._leave_alone(conflict)
             await self._report_overwrite(target)
         next_run_in = min(await self._scale(target, target.scale, settings, queues), target.read_interval(workers))
         # Schedules begin on the minute.
-        return min(next_run_in, 60 - time.time() % 60) if spec.schedules else next_run_in
+        return min(next_run_in, 60 - clock.wall() % 60) if spec.schedules else next_run_in
 
     async def _scale(self, target: Target, scale: Scale, settings: Settings, queues: Queues) -> float:
         seen, (decision, next_step_in) = await self._decide(self._observe(settings, scale.replicas, queues), target)
@@ -98,7 +98,7 @@ class Scaler:
             self._report_scaling(str(target.workload), scale.replicas, decision)
         scale = target.scale or scale
         learned = self._state.measured.learned_rate if settings.target_wait else None
-        self._rate = self._rate.after(learned, time.monotonic())
+        self._rate = self._rate.after(learned, clock.monotonic())
         fields = {
             "replicas": scale.pods,
             "readyReplicas": scale.ready,
@@ -145,7 +145,7 @@ class Scaler:
         ref, kube, slots = spec.scale_target_ref, self._shared.context.kube, self._shared.slots
         if self.target is None or ref != (self.target.ref if isinstance(self.target, ScaleTarget) else None):
             if self.target or self._jobs:
-                self._conflicts_as_of, self._rate = time.monotonic(), status.ReportedRate(None)
+                self._conflicts_as_of, self._rate = clock.monotonic(), status.ReportedRate(None)
             if ref:
                 self.target = ScaleTarget(kube, ref, workload_of(worker), slots)
             else:
@@ -163,7 +163,7 @@ class Scaler:
     async def _decide(self, seen: Observation, target: Target) -> tuple[Observation, SetReplicas]:
         """Repeat the step, with the latest samples, until it has all that it asks for."""
         while True:
-            self._state, action = step(self._state, seen, time.monotonic())
+            self._state, action = step(self._state, seen, clock.monotonic())
             if isinstance(action, SetReplicas):
                 return seen, action
             if isinstance(action, CheckQueues):
@@ -177,29 +177,29 @@ class Scaler:
         assert target.scale is not None
         if not target.may_write(self.reporter.worker.generation):
             return None
-        if time.monotonic() - self._marked_at >= MARKS_MAX_AGE:  # Otherwise this is the same write, tried again.
+        if clock.monotonic() - self._marked_at >= MARKS_MAX_AGE:  # Otherwise this is the same write, tried again.
             found = await mark_busy_pods(self._shared.context, target.workload, target.scale.selector, seen.samples)
-            self._marked_at, self._busy_pods = time.monotonic(), None if isinstance(found, str) else found
+            self._marked_at, self._busy_pods = clock.monotonic(), None if isinstance(found, str) else found
             if isinstance(found, str):
                 self.reporter.event_once(Event("BusyPodsNotSpared", f"Scaling down may stop a busy pod: {found}"))
         return self._busy_pods
 
     async def _report_overwrite(self, target: Target) -> None:
         assert target.last_set and target.scale and target.address
-        if time.monotonic() - self._overwrite_reported_at >= OVERWRITE_EVENT_GAP:
-            self._overwrite_reported_at = time.monotonic()
+        if clock.monotonic() - self._overwrite_reported_at >= OVERWRITE_EVENT_GAP:
+            self._overwrite_reported_at = clock.monotonic()
             writer = await replicas_writer(self._shared.context.kube, target.address)
             found, expected = target.scale.replicas, target.last_set.replicas
             self.reporter.event(events.overwritten(str(target.workload), writer, found, expected))
 
     def _report_scaling(self, workload: str, before: int, decision: Decision) -> None:
         self.reporter.event(events.scaled(workload, before, decision))
-        self._last_scale = {"lastScale": status.last_scale(before, decision, time.time())}
+        self._last_scale = {"lastScale": status.last_scale(before, decision, clock.wall())}
 
     def _report(
         self, seen: Observation, decision: Decision, workload: str, problems: list[Verdict | None], fields: Json
     ) -> None:
-        now, warnings = time.monotonic(), events.warnings(seen, decision)
+        now, warnings = clock.monotonic(), events.warnings(seen, decision)
         self.decision, self._known_at = decision, min(now, self._known_at) if decision.backlog is None else now
         self._subscriptions = self._subscriptions.after(seen.samples)
         for warning in warnings:

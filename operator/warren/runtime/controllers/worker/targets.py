@@ -3,10 +3,10 @@
 import asyncio
 import math
 import random
-import time
 from abc import ABC, abstractmethod
 from dataclasses import replace
 
+from warren import clock
 from warren.api.conditions import Reason, Verdict
 from warren.api.resource import Ref, Resource
 from warren.api.worker import ScaleTargetRef, WorkerSpec
@@ -31,7 +31,7 @@ def _is_newer(version: str, than: str) -> bool:
 
 
 def _retry_due(refused_generation: int, refused_at: float, generation: int) -> bool:
-    return generation != refused_generation or time.monotonic() - refused_at >= REFUSAL_SECONDS
+    return generation != refused_generation or clock.monotonic() - refused_at >= REFUSAL_SECONDS
 
 
 class Target(ABC):
@@ -68,7 +68,7 @@ class Target(ABC):
 
     async def sync(self, worker: Resource[WorkerSpec], spec: WorkerSpec, workers: int) -> None:
         """Bring `scale` and `problem` up to date. Raises KubeError only for what may pass by itself."""
-        if time.monotonic() - self._read_at >= self.read_interval(workers):
+        if clock.monotonic() - self._read_at >= self.read_interval(workers):
             try:
                 if self.scale is None:
                     async with self._slots:
@@ -81,7 +81,7 @@ class Target(ABC):
                 self.scale, self.problem = None, self.refusal(error)
             # Workloads that were first read together, as at a start, must not all fall due together.
             head_start = random.uniform(0, self.read_interval(workers) / 2) if self._read_at == -math.inf else 0.0
-            self._read_at = time.monotonic() - head_start
+            self._read_at = clock.monotonic() - head_start
         await self._reconcile(worker, spec)
 
     @property
@@ -101,8 +101,8 @@ class Target(ABC):
         if not self.may_write(generation):
             return False
         if restoring := self.overwritten and self.last_set and self.last_set.replicas == replicas:
-            await asyncio.sleep(max(0.0, self._restored_at + RESTORE_GAP - time.monotonic()))
-            self._restored_at = time.monotonic()
+            await asyncio.sleep(max(0.0, self._restored_at + RESTORE_GAP - clock.monotonic()))
+            self._restored_at = clock.monotonic()
         try:
             written = await workloads.write_scale(self._kube, self.address, self.scale, replicas)
         except KubeError as error:
@@ -113,7 +113,7 @@ class Target(ABC):
                 self.last_set = None  # The write may have landed, and must not be taken for somebody else's.
             if error.passing or error.status == 404:
                 raise
-            self.refused, self._refused_at = self.refusal(error), (generation, time.monotonic())
+            self.refused, self._refused_at = self.refusal(error), (generation, clock.monotonic())
             return False
         self.scale = self.last_set = replace(self.scale, version=written.version, replicas=replicas, pods=written.pods)
         self.refused = None
@@ -195,7 +195,7 @@ class OwnDeployment(Target):
             if error.status in (0, 401, 429):
                 raise
             # Whatever keeps a template from being applied, the Deployment that is there goes on being scaled.
-            self._template_refused = (worker.generation, time.monotonic())
+            self._template_refused = (worker.generation, clock.monotonic())
             self.problem = Verdict(Reason.REJECTED, f"The API server refused the template: {error}")
         else:
             self._see(worker, written)
