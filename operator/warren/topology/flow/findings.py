@@ -157,10 +157,12 @@ class Findings:
             else "drops them"
         )
         key = "" if cycle.key is None else f" with the routing key {cycle.key!r}"
+        limited = next((hop.queue for hop in cycle.hops if hop.death is Death.DELIVERY_LIMIT), None)
+        lift = f" To keep the loop, give {limited!r} deliveryLimit: -1." if limited else ""
         return Risk(
             RiskReason.DEAD_LETTER_CYCLE,
             f"Its dead letters{key} come back to it with no rejection on the way, {path}, so RabbitMQ {fate}. "
-            "Send them to a queue that keeps them. For retries with waits, use retry.delays.",
+            f"Send them to a queue that keeps them. For retries with waits, use retry.delays.{lift}",
         )
 
     def _vanishing(self, queue: Entity) -> Iterator[Risk]:

@@ -11,7 +11,7 @@ from functools import cached_property
 from typing import NamedTuple, Self
 
 from warren.api.base import Json
-from warren.api.names import DEAD_LETTER_EXCHANGE, is_dead_letter_exchange
+from warren.api.names import DEAD_LETTER_EXCHANGE, is_dead_letter_exchange, is_return_exchange
 from warren.api.policy_keys import Version
 from warren.topology.flow.routing import LAST_EXCHANGE, LAST_QUEUE, LAST_REASON, Route, Router, routes_as
 from warren.topology.flow.settings import Death, QueueSettings, queue_settings
@@ -208,21 +208,43 @@ class Flow:
             inflow[binding.destination].append(binding)
         return inflow
 
-    def _keyed_inflow(self, queue: str) -> Iterator[tuple[str, str]]:
-        """For each binding to the queue, how its exchange routes, and its key."""
-        for binding in self._inflow.get(Key("queue", queue), ()):
-            source = self.router.exchange(binding.source)
-            yield routes_as(source) if source else "", binding.routing_key
+    def _routes_as(self, binding: Binding) -> str:
+        source = self.router.exchange(binding.source)
+        return routes_as(source) if source else ""
 
-    def _known_keys(self, queue: str) -> list[str | None]:
-        """The keys that its bindings let in, with None for those that they leave open."""
-        keys = [_exact(kind, key) for kind, key in self._keyed_inflow(queue)]
-        return sorted(set(keys), key=lambda key: (key is None, key)) or [None]
+    def _feeds(self, queue: str) -> list[Binding]:
+        """The bindings that bring the queue new messages, unlike those by which its own retries return."""
+        return [each for each in self._inflow.get(Key("queue", queue), ()) if not is_return_exchange(each.source)]
+
+    @cached_property
+    def _addressed_by_name(self) -> set[str | None]:
+        """The queues that a shovel or another queue's dead letters reach through the default exchange."""
+        queues = (self.settings(key.name) for key in self.snapshot.entities if key.kind == "queue")
+        ends = (shovel.destination for shovel in self.shovels.values())
+        return {
+            *(settings.dead_letter_key for settings in queues if settings.dead_letter_exchange == ""),
+            *(end.name for end in ends if end and end.kind == "queue"),
+        }
+
+    def _known_keys(self, queue: str, *, look_back: bool = True) -> list[str | None]:
+        """The keys that its messages arrive with, with None for those that are left open.
+
+        A queue with no binding is reached by its name alone, and a dead letter brings the key that it had.
+        """
+        keys: set[str | None] = set()
+        for binding in self._feeds(queue):
+            if look_back and (source := dead_letter_source(binding)):
+                keys.update(map(self.settings(source.name).key_after, self._known_keys(source.name, look_back=False)))
+            else:
+                keys.add(_exact(self._routes_as(binding), binding.routing_key))
+        if not keys or queue in self._addressed_by_name:
+            keys.add(queue)
+        return sorted(keys, key=lambda key: (key is None, key))
 
     def sample_keys(self, queue: str) -> list[str]:
-        """A key for each binding to the queue, or without any its name. As a key, a topic pattern matches itself."""
-        inflow = list(self._keyed_inflow(queue))
-        return sorted({key for kind, key in inflow if kind in ("direct", "topic")}) if inflow else [queue]
+        """The keys that its messages are known to have, and its topic patterns, each of which matches itself."""
+        patterns = (each.routing_key for each in self._feeds(queue) if self._routes_as(each) == "topic")
+        return sorted({*patterns, *(key for key in self._known_keys(queue) if key is not None)})
 
     def senders(self, target: Key) -> set[Key]:
         """The queues and exchanges that may send dead or unroutable messages to or through `target`, and the

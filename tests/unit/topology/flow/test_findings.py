@@ -4,11 +4,13 @@ from dataclasses import replace
 
 import pytest
 
+from warren.api.names import DEAD_LETTER_EXCHANGE, return_exchange_name
 from warren.topology.flow.findings import Findings
 from warren.topology.flow.graph import Flow
 from warren.topology.flow.losses import Intent
 from warren.topology.links import Link
 from warren.topology.model import Binding, Entity, Key, Policy, Snapshot
+from warren.topology.policies.shared import dead_letter_binding
 
 KEEPS = {"dead_letter_strategy": "at-least-once", "overflow": "reject-publish"}
 WORK = Key("queue", "work")
@@ -72,6 +74,16 @@ RISKY = {
         [queue("work", to="x"), *FED, exchange("x"), bind("x", "dlq", "dead"), queue("dlq")],
         "DeadLettersUnroutable",
         "with the routing key 'job'",
+    ),
+    "its name is the key of a queue with no binding": (
+        [queue("work", to="x"), exchange("x"), bind("x", "dlq", "dead"), queue("dlq")],
+        "DeadLettersUnroutable",
+        "with the routing key 'work'",
+    ),
+    "the key with which a wait queue returns them": (
+        [queue("work", to="x"), *FED, exchange("x"), bind("x", "wait", "job"), WAIT],
+        "DeadLettersUnroutable",
+        "with the routing key 'work'",
     ),
     "a match that leads nowhere spares the alternate": (
         [
@@ -159,7 +171,11 @@ SOUND = {
     "reject, wait, return": [queue("work", to="", key="wait"), WAIT],
     "the same with RabbitMQ's default limit": [queue("work", "quorum", "", "wait"), WAIT],
     "only a rejection brings it back": [queue("work", to="", key="work")],
-    "a key that depends on the message": [queue("work", to="x"), exchange("x"), bind("x", "dlq", "a"), queue("dlq")],
+    "a key that depends on the message": [
+        *(queue("work", to="x"), bind("amq.fanout", "work")),
+        *(exchange("x"), bind("x", "dlq", "a"), queue("dlq")),
+    ],
+    "its name is bound": [queue("work", to="x"), exchange("x"), bind("x", "dlq", "work"), queue("dlq")],
     "a plugin's exchange": [queue("work", to="x"), exchange("x", "x-random")],
     "an alternate exchange": [
         queue("work", to="x"),
@@ -190,6 +206,18 @@ SOUND = {
 @pytest.mark.parametrize("things", SOUND.values(), ids=SOUND)
 def test_no_false_alarm(things):
     assert findings(*things) == []
+
+
+@pytest.mark.parametrize(("bound", "lost"), [("work", False), ("dlq", True)])
+@pytest.mark.parametrize("source", ["work", "dlq"])
+def test_a_shovel_keeps_the_key_of_a_message_that_was_published_by_name(source, bound, lost):
+    things = queue("work", to=DEAD_LETTER_EXCHANGE), dead_letter_binding("work", "dlq"), queue("dlq"), queue("kept")
+    retry = bind(return_exchange_name("work", 1), "work")
+    found = findings(
+        *things, retry, bind("amq.direct", "kept", bound), shovel(source, exchange="amq.direct"), of=SHOVEL
+    )
+    assert [risk.reason for risk in found if "for the key 'work'" in risk.message] == ["ShovelUnroutable"] * lost
+    assert len(found) == lost
 
 
 def test_a_wait_queue_that_many_share_may_return_each_message_by_its_key():
