@@ -9,17 +9,22 @@ and drops them as duplicates.
 """
 
 import asyncio
+import contextlib
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from warren import clock
-from warren.broker.errors import BrokerError, NotFound
+from warren.api.base import Json
+from warren.broker.errors import BrokerError, NotFound, NotRabbitMQ, Unreachable
 from warren.broker.management import Management
 
+SHOWS_MEMBERS = (3, 13, 7)
+"""The first version whose management API tells the state of each member."""
 # A declare that is still under way looks like one that was abandoned, so it is given this long.
 DECLARE_SECONDS = 3.0
 _POLL_SECONDS = 0.5
 _ANSWER_SECONDS = 2.0
+_SLOW_ANSWER_SECONDS = 5.0
 
 
 class Member(NamedTuple):
@@ -34,10 +39,19 @@ def began_afresh(earlier: Sequence[Member], later: Sequence[Member]) -> bool:
     return all(member.term <= 1 for member in later) and all(member.last_index <= led_to for member in earlier)
 
 
-async def _read_members(management: Management, vhost: str, queue: str) -> list[Member] | None:
+async def _member_rows(
+    management: Management, vhost: str, queue: str, seconds: float = _SLOW_ANSWER_SECONDS
+) -> list[Json] | None:
+    """None if this node has not heard of the queue yet, or is too old to tell."""
     try:
-        rows = await management.rows("queues", "quorum", vhost, queue, "status")
-    except NotFound:  # This node may not have heard of the declare yet.
+        return await management.rows("queues", "quorum", vhost, queue, "status", deadline=seconds)
+    except (NotFound, NotRabbitMQ):  # A path that RabbitMQ does not know may get a bare 404.
+        return None
+
+
+def _members(rows: list[Json] | None) -> list[Member] | None:
+    """None unless every member answers, and one of them leads."""
+    if rows is None:
         return None
     members = [
         Member(row.get("Raft State") == "leader", term, index)
@@ -49,20 +63,33 @@ async def _read_members(management: Management, vhost: str, queue: str) -> list[
 
 async def has_started(management: Management, vhost: str, queue: str) -> bool | None:
     """False if all its nodes answer, and no member that runs has seen an election. None if that cannot be told."""
-    try:
-        rows = await management.rows("queues", "quorum", vhost, queue, "status", deadline=_ANSWER_SECONDS)
-    except NotFound:
+    if (rows := await _member_rows(management, vhost, queue, _ANSWER_SECONDS)) is None:
         return None
     if any(isinstance(term := row.get("Term"), int) and term > 0 for row in rows):
         return True
     return False if rows and all(row.get("Term") == 0 or row.get("Raft State") == "noproc" for row in rows) else None
 
 
+async def has_fresh_log(management: Management, vhost: str, queue: str) -> bool | None:
+    """None unless every member answers, and one of them leads."""
+    earlier = _members(await _member_rows(management, vhost, queue))
+    later = earlier and _members(await _member_rows(management, vhost, queue))
+    return began_afresh(earlier, later) if earlier and later else None
+
+
+async def _are_all_online(management: Management, vhost: str, queue: str) -> bool:
+    """The best that older versions tell. A node that has just been cut off still counts as online."""
+    row = await management.get("queues", vhost, queue, disable_stats="true")
+    with management.expecting_fields():
+        return bool(row.get("members")) and set(row["members"]) <= set(row.get("online") or ())
+
+
 async def all_members_answer(management: Management, vhost: str, queues: Iterable[str]) -> bool:
     """Stops at the first that does not, since RabbitMQ waits for each member on a node that hangs."""
     try:
         for queue in queues:
-            if await _read_members(management, vhost, queue) is None:
+            rows = await _member_rows(management, vhost, queue)
+            if not (await _are_all_online(management, vhost, queue) if rows is None else _members(rows)):
                 return False
     except BrokerError:
         return False
@@ -72,6 +99,10 @@ async def all_members_answer(management: Management, vhost: str, queues: Iterabl
 async def await_members(management: Management, vhost: str, queue: str, seconds: float) -> list[Member] | None:
     """None unless, within that time, every member answers and one of them leads."""
     deadline = clock.monotonic() + seconds
-    while (members := await _read_members(management, vhost, queue)) is None and clock.monotonic() < deadline:
+    while True:
+        with contextlib.suppress(Unreachable):  # RabbitMQ waits for a member whose node hangs.
+            if members := _members(await _member_rows(management, vhost, queue)):
+                return members
+        if clock.monotonic() >= deadline:
+            return None
         await asyncio.sleep(_POLL_SECONDS)
-    return members

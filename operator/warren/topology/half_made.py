@@ -1,7 +1,9 @@
 """What to do about a quorum queue whose declare was cut short. `broker.raft` says how that comes about."""
 
 from warren.api.names import is_wait_queue
+from warren.topology.desired import DesiredEntity, DesiredResource
 from warren.topology.desired_state import DesiredState
+from warren.topology.made_again import marked_queues
 from warren.topology.model import Key
 
 # Before this version, a quorum queue is told its TTL and some other settings in a last step of the declare.
@@ -9,15 +11,20 @@ STARTS_CONFIGURED = (4, 2)
 
 
 def _new(state: DesiredState, keys: frozenset[Key]) -> list[Key]:
-    """Those that Warren set out to declare, and has neither bound nor reported as its own."""
+    """Those that Warren set out to declare, and has neither bound nor reported as its own since."""
     unbound = keys and keys - {binding.destination for binding in state.snapshot.bindings}
+    marked = marked_queues(state.snapshot) if unbound else ()
     return [
         wanted.key
         for desired in (state.active if unbound else ())
         for wanted in state.managed_entities(desired)
-        if wanted.key in unbound and (wanted.implied or not desired.resource.owned)
-        if state.shared_policies.ours(wanted.key) or is_wait_queue(wanted.key.name)
+        if wanted.key in unbound and (wanted.key in marked or _is_first(state, desired, wanted))
     ]
+
+
+def _is_first(state: DesiredState, desired: DesiredResource, wanted: DesiredEntity) -> bool:
+    has_policy = state.shared_policies.ours(wanted.key) or is_wait_queue(wanted.key.name)
+    return bool(has_policy) and (wanted.implied or not desired.resource.owned)
 
 
 def to_delete(state: DesiredState) -> list[Key]:

@@ -3,6 +3,7 @@
 import json
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
+from enum import Enum, auto
 from typing import Any, NamedTuple, Self
 
 from warren.api.base import Json
@@ -117,6 +118,15 @@ class ObjectType(NamedTuple):
     """For lists that cannot be asked for by vhost: the vhost that a row is about."""
 
 
+class RaftLog(Enum):
+    """Whether a quorum queue began with an empty log, or may have the log of an earlier queue of its name."""
+
+    FRESH = auto()
+    OLD = auto()
+    OLD_AND_IN_USE = auto()
+    """The queue has a message or a consumer, so it cannot be made again."""
+
+
 @dataclass(frozen=True)
 class Snapshot:
     """One vhost, or else the vhosts and users of the whole server."""
@@ -136,6 +146,8 @@ class Snapshot:
     """Quorum queues whose nodes are up, but of whose members none runs or none has ever seen an election."""
     unconfirmed: frozenset[Key] = frozenset()
     """Quorum queues that run, but whose declare Warren has not seen to its end."""
+    logs: Mapping[Key, RaftLog] = field(default_factory=dict)
+    """For the quorum queues that were made again, if all their members answer."""
     objects: Mapping[Key, Any] = field(default_factory=dict)
     """Those of each `ObjectType` that was read."""
     contents: Mapping[str, "Snapshot"] = field(default_factory=dict)

@@ -9,13 +9,14 @@ from functools import cached_property
 
 from warren.api.names import is_dead_letter_exchange
 from warren.api.resource import Ref
-from warren.topology import deletion, half_made, transitions
+from warren.topology import deletion, half_made, parking, transitions
 from warren.topology.desired import DesiredEntity, DesiredObject
 from warren.topology.desired_state import DesiredState
 from warren.topology.draining import Draining
 from warren.topology.flow.graph import Flow
 from warren.topology.hash_rings import keeping_rings
 from warren.topology.kinds.exchange import unroutable_prefix
+from warren.topology.made_again import MadeAgain
 from warren.topology.marks import marks_of, unmark
 from warren.topology.model import Binding, Entity, Key, Snapshot
 from warren.topology.policies import packing
@@ -33,6 +34,7 @@ class Plan:
         self.snapshot = state.snapshot
         self.transitions = transitions.decide(state, progress)
         self.draining = Draining(state, progress)
+        self.made_again = MadeAgain(state)
 
     def again(self, snapshot: Snapshot) -> "Plan":
         """The plan for the same resources, once the broker has been read again."""
@@ -82,6 +84,7 @@ class Plan:
         marks = marks_of(self.snapshot, self.state.broker.id)
         yield [unmark(mark) for mark in marks if not self.snapshot.has(mark.on) and mark.on not in self.state.objects]
         yield from self.draining.removals()
+        yield self.made_again.removals()
 
     def _overdue_deletions(self) -> list[Step]:
         """Moving many queues between policies takes minutes, which a deletion that has waited does not sit out."""
@@ -113,10 +116,12 @@ class Plan:
         wanted = [b for desired in self.state.active for b in (desired.fallback_binding, *desired.bindings) if b]
         wanted += [binding for desired in self.state.active for binding in desired.retry_bindings]
         wanted += [binding for _, binding in self.draining.ways_back]
+        wanted += [parking.through(key) for key in self.made_again.parked_queues() if not self.missed_its_policy(key)]
         return dict.fromkeys([*wanted, *deletion.bindings_to_restore(self.state.claims)])
 
     def _can_bind(self, binding: Binding) -> bool:
-        return binding not in self.snapshot.bindings and all(map(self.snapshot.has, binding.ends))
+        is_missing = binding not in self.snapshot.bindings
+        return is_missing and all(map(self.snapshot.has, binding.ends)) and not self.made_again.holds(binding)
 
     def _to_reapply(self) -> set[Key]:
         missed = {key for key in self.state.entities if self.missed_its_policy(key)}

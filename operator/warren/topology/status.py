@@ -56,6 +56,7 @@ def _faults(plan: Plan, desired: DesiredResource) -> Iterator[Verdict]:
     for subject in (*needed, *desired.record.bindings) if failed else ():
         if subject in failed:
             yield failed[subject]
+    yield from plan.made_again.faults(desired)
     for subject in needed:
         if not plan.snapshot.has(subject):
             ours = isinstance(subject, Binding) or subject in plan.state.objects

@@ -7,10 +7,10 @@ from warren.api.conditions import Reason, recorded_risks
 from warren.api.following import followed_queues
 from warren.api.policy_keys import NEWEST
 from warren.api.queue import QueueSpec
-from warren.api.resource import Resource
+from warren.api.resource import Ref, Resource
 from warren.api.risks import Risk
 from warren.api.worker import WorkerSpec
-from warren.topology import wait_queues
+from warren.topology import parking, wait_queues
 from warren.topology.desired import DesiredResource
 from warren.topology.desired_state import DesiredState
 from warren.topology.flow import symptoms
@@ -64,6 +64,12 @@ def _in_charge(state: DesiredState) -> dict[Key, DesiredResource]:
     return {each.objects[0].key: each for each in state.claims.staying if each.objects and reports(each.resource)}
 
 
+def _parked(state: DesiredState) -> dict[Ref, Risk]:
+    """A Queue that was applied again may be Mismatch and own nothing, and still has to tell of its parked messages."""
+    queues = ((key, holder) for key, holder in state.claims.holders.items() if key.kind == "queue")
+    return {holder.ref: risk for key, holder in queues if (risk := parking.unfinished(state.snapshot, key))}
+
+
 def _structure(snapshot: Snapshot) -> tuple[object, ...]:
     return snapshot.entities, snapshot.bindings, snapshot.policies, snapshot.operator_policies, shovels_in(snapshot)
 
@@ -76,6 +82,7 @@ class Review:
         self._specs: list[object] = []
         self._in_charge: dict[Key, DesiredResource] = {}
         self._snapshot = Snapshot()
+        self._parked: dict[Ref, Risk] = {}
         self._wait_queues: dict[Key, list[Entity]] = {}
         self._served: dict[str, Key] = {}
         """For each wait queue, the queue whose resource reports on it."""
@@ -91,6 +98,7 @@ class Review:
     def update(self, state: DesiredState, workers: Iterable[Resource[Any]] = ()) -> None:
         """Most passes find a vhost as they left it, and then keep the findings."""
         self._in_charge, self._snapshot = _in_charge(state), state.snapshot
+        self._parked = _parked(state)
         resources = [*self._in_charge.values(), *state.claims.on_other_brokers]
         idle = scaled_to_zero(resources, workers)
         specs: list[object] = [
@@ -140,8 +148,9 @@ class Review:
         if not desired.objects:
             return None if desired.resource.spec is None else []
         key = desired.objects[0].key
+        parked = [risk] if (risk := self._parked.get(desired.resource.ref)) else []
         if self._in_charge.get(key) is not desired:
-            return []
+            return parked
         if (found := self._snapshot.entities.get(key)) and not found.running:
             return None
         history = self._histories.get(key.name) if key.kind == "queue" else None
@@ -149,7 +158,7 @@ class Review:
         for each in self._wait_queues.get(key, ()):
             if (waiting := self._histories.get(each.key.name)) and waiting.is_stuck(now):
                 seen.append(symptoms.held_retries(each.key.name))
-        return [*self._findings.of(key), *seen]
+        return [*parked, *self._findings.of(key), *seen]
 
     def _holding(self) -> dict[str, float]:
         """The queues that hold dead letters, each with the time since which their number has not fallen."""

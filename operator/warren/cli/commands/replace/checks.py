@@ -8,11 +8,11 @@ from warren.api.names import DEAD_LETTER_EXCHANGE, UNROUTABLE_PREFIX
 from warren.broker.errors import Refused
 from warren.cli.transfer.queues import BrokerQueue
 from warren.messages import safety
-from warren.messages.parking import Parking
 from warren.messages.safety import Hazard, Level, QueueSettings
 from warren.topology.desired import DesiredEntity
 from warren.topology.flow.graph import Flow
 from warren.topology.model import Key
+from warren.topology.parking import Parking
 from warren.topology.policies.effective import Effects
 
 # Other types, such as the consistent-hash exchange, route differently once a binding has been moved.

@@ -13,9 +13,9 @@ from warren.api.resource import PAUSED, Ref, Resource
 from warren.api.worker import PAUSED_REPLICAS
 from warren.cli.transfer.queues import BrokerQueue
 from warren.kube.client import resource_path
-from warren.messages.parking import REPLACING
 from warren.operations.errors import Failure
 from warren.operations.session import Session
+from warren.topology.parking import REPLACING
 
 _POLL_SECONDS = 0.5
 _PENDING = "Pending"

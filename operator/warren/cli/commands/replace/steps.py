@@ -29,7 +29,6 @@ from warren.cli.transfer.terminal import ask, run_transfer, warn_or_refuse
 from warren.messages import safety
 from warren.messages.exchange import declare_exclusive_queue, delete_abandoned_exchanges
 from warren.messages.headers import Purpose, Selection
-from warren.messages.parking import REPLACING, Parking
 from warren.messages.progress import Outcome
 from warren.operations.errors import Failure
 from warren.operations.session import Session
@@ -39,6 +38,7 @@ from warren.topology.flow.graph import Flow
 from warren.topology.half_made import STARTS_CONFIGURED
 from warren.topology.kinds import expand
 from warren.topology.model import Entity, Snapshot, canonical
+from warren.topology.parking import REPLACING, Parking
 from warren.topology.steps import Declare, Delete, Step
 
 # RabbitMQ's count of unacknowledged messages can be 5 s old, so a queue is empty once it has said so for longer.

@@ -254,6 +254,7 @@ class TopologyController:
         """A short delay while something is waiting for time to pass rather than for an event."""
         now, entities = clock.monotonic(), plan.snapshot.entities
         stopped = any(key in entities and not entities[key].running for key in plan.state.entities)
+        stopped = stopped or not plan.made_again.unproven.isdisjoint(plan.state.entities)
         stopped = stopped or any(any(each.faults(plan.snapshot)) for each in plan.state.objects.values())
         state.unsettled_since = (state.unsettled_since or now) if stopped or plan.progress.failed else None
         if any(not deletion.event for deletion in plan.deletions.values()):

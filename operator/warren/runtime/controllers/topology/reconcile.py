@@ -21,6 +21,7 @@ from warren.kube.errors import KubeError
 from warren.runtime.controllers.context import Context
 from warren.runtime.controllers.topology.claimants import Claimants, ClaimsMemory
 from warren.runtime.controllers.topology.finalizers import Finalizers
+from warren.runtime.controllers.topology.made_again import DeletedQueues, with_logs
 from warren.runtime.controllers.topology.report import Report
 from warren.runtime.controllers.topology.risks import RiskWatch
 from warren.runtime.controllers.topology.starts import StartWatch
@@ -36,7 +37,7 @@ from warren.topology.ownership import Claims
 from warren.topology.plan import Plan
 from warren.topology.progress import Progress
 from warren.topology.records import Record
-from warren.topology.steps import Declare, DeleteIfIdle, Step, bindings_of, removes
+from warren.topology.steps import Declare, Delete, DeleteIfIdle, Step, bindings_of, removes
 
 log = logging.getLogger(__name__)
 
@@ -64,6 +65,7 @@ class Memory:
     rerouted: set[Key] = field(default_factory=set)
     risks: RiskWatch = field(default_factory=RiskWatch)
     starts: StartWatch = field(default_factory=StartWatch)
+    deleted: DeletedQueues = field(default_factory=DeletedQueues)
 
 
 def _keep_clocks(clocks: dict[T, float], running: Collection[T]) -> dict[T, float]:
@@ -191,6 +193,8 @@ class Pass:
     async def _with_half_made(self, snapshot: Snapshot, claims: Claims) -> Snapshot:
         if not (vhost := self._scope.vhost):
             return snapshot
+        self._memory.deleted.see(snapshot)
+        snapshot = await with_logs(self._management, vhost, snapshot)
         newest_first = sorted(claims.staying, key=lambda desired: desired.resource.owned)
         wanted = (each.key for d in newest_first if d.resource.ref not in claims.refused for each in d.objects)
         return await self._memory.starts.look(self._management, vhost, snapshot, wanted)
@@ -224,7 +228,7 @@ class Pass:
         declares = [step for step in steps if isinstance(step, Declare)]
         self._has_declared |= bool(declares)
         self._until = min(self._until, clock.monotonic() + BUDGET_SECONDS)
-        snapshot = await self._broker.write(plan.snapshot, steps, plan.progress, self._until)
+        snapshot = await self._write(plan, steps)
         self._memory.starts.declared(
             step.entity.key for step in declares if plan.progress.allows(step) and snapshot.has(step.entity.key)
         )
@@ -235,6 +239,15 @@ class Pass:
             else plan.state.claims
         )
         return Plan(DesiredState(claims, snapshot), plan.progress)
+
+    async def _write(self, plan: Plan, steps: Sequence[Step]) -> Snapshot:
+        snapshot, vhost = plan.snapshot, self._scope.vhost
+        if not vhost or not any(isinstance(step, Declare | Delete | DeleteIfIdle) for step in steps):
+            return await self._broker.write(snapshot, steps, plan.progress, self._until)
+        if marks := await self._memory.deleted.marks_before(self._management, vhost, plan.state, steps):
+            snapshot = await self._broker.write(snapshot, marks, plan.progress, math.inf)
+        snapshot = await self._broker.write(snapshot, steps, plan.progress, self._until)
+        return await with_logs(self._management, vhost, snapshot)
 
     async def _confirm_removals(self, plan: Plan) -> Plan:
         """Check removals against the resources just listed: the cache may not have shown one that claims the object.

@@ -9,6 +9,7 @@ from warren import clock
 from warren.broker import raft
 from warren.broker.errors import BrokerError
 from warren.broker.management import Management
+from warren.topology.made_again import marked_queues
 from warren.topology.model import Key, Snapshot
 
 _BUDGET_SECONDS = 10.0
@@ -31,6 +32,7 @@ class StartWatch:
     async def look(self, management: Management, vhost: str, snapshot: Snapshot, wanted: Iterable[Key]) -> Snapshot:
         """Those of `wanted` that there is no time for, or that a node does not answer for, wait for the next pass."""
         self._started &= snapshot.entities.keys()
+        self._started -= {key for key in marked_queues(snapshot) if key not in snapshot.logs}  # It may be another now.
         unknown = [
             key
             for key in wanted

@@ -4,9 +4,9 @@ from dataclasses import replace
 
 import pytest
 
-from warren.messages.parking import Parking, parking_name
 from warren.topology.flow.graph import Flow
 from warren.topology.model import Binding, Entity, Key, Snapshot
+from warren.topology.parking import Parking, parking_name
 from warren.topology.steps import Bind, Declare, Delete, Unbind
 
 JOBS = Key("queue", "jobs")

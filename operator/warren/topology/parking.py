@@ -12,21 +12,51 @@ The bindings to `switch` are the only record of the queue's own. Each function g
 has, which is why a run that was killed anywhere can be finished by another.
 """
 
+import functools
 import hashlib
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 from warren.api.policy_keys import UNLIMITED
+from warren.api.risks import Risk, RiskReason
 from warren.topology.model import Binding, Entity, Key, Snapshot
 from warren.topology.steps import Bind, Declare, Delete, Step, Unbind
 
 REPLACING = "warren.dev/replacing"
 """The annotation on each resource that the command has paused. Its value is the Queue's NAMESPACE/NAME."""
+_SWITCH = ".switch"
 
 
+@functools.lru_cache(maxsize=16384)
 def parking_name(queue: str) -> str:
     readable = queue.encode()[:100].decode(errors="ignore")
     return f"warren.replace.{readable}.{hashlib.sha256(queue.encode()).hexdigest()[:8]}"
+
+
+def through(queue: Key) -> Binding:
+    """With this binding, what the switch gets goes to the queue. Without it, to the parking queue."""
+    return Binding(parking_name(queue.name) + _SWITCH, queue)
+
+
+def diverted_queues(snapshot: Snapshot) -> set[Key]:
+    """The queues that exist, and whose traffic goes to a parking queue."""
+    if not any(key.name.endswith(_SWITCH) for key in snapshot.entities):
+        return set()
+    ways = (through(key) for key in snapshot.entities if key.kind == "queue")
+    return {way.destination for way in ways if snapshot.has(way.ends[0]) and not snapshot.has(way)}
+
+
+def unfinished(snapshot: Snapshot, queue: Key) -> Risk | None:
+    """The finding on a queue whose parking queue or switch exists, whether or not the queue itself does."""
+    parked, way = Key("queue", parking_name(queue.name)), through(queue)
+    if not (snapshot.has(parked) or snapshot.has(way.ends[0])):
+        return None
+    new = " New messages go there too." if snapshot.has(way.ends[0]) and not snapshot.has(way) else ""
+    return Risk(
+        RiskReason.MESSAGES_PARKED,
+        f"`warren replace` has not finished, so messages may wait in {parked.name!r}, where nothing consumes them."
+        f"{new} Unless the command is still running, run it again on this Queue.",
+    )
 
 
 @dataclass(frozen=True)
