@@ -1,45 +1,147 @@
 PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
+DEV := $(VENV)/.dev
+SEED ?= 1
+
+# `make help` prints each `##@` heading, and each target that has a `##` comment. Those targets are never files.
+.PHONY: $(shell sed -nE 's/^([a-z0-9-]+):.* \#\# .*/\1/p' Makefile)
+.DEFAULT_GOAL := test
+
+help: ## List the targets
+	@awk -F ':.* ## ' '/^##@/ {print "\n" substr($$0, 5)} /^[a-z0-9-]+:.* ## / {printf "  %-18s %s\n", $$1, $$2}' Makefile
+
+$(DEV) $(VENV)/.sandbox: $(VENV)/.%: pyproject.toml
+	test -x $(BIN)/pip || $(PYTHON) -m venv $(VENV)
+	$(BIN)/pip install --quiet --editable '.[$*]'
+	touch $@
+
+##@ Try Warren
+
+demo: $(VENV)/.sandbox ## Play a tour on local servers
+	$(BIN)/warren demo
+
+sandbox: $(VENV)/.sandbox ## Start Kubernetes, RabbitMQ and the operator on loopback
+	$(BIN)/warren sandbox
+
+##@ Check a change
+
 # Most integration tests wait on a broker's timers, so more test processes than cores pay off.
 JOBS ?= 5
 
-.PHONY: test suite lint unit soak bench crds demo sandbox
-
-test: $(VENV)/.dev
+test: $(DEV) ## Run lint and suite, as CI does
 	$(MAKE) --no-print-directory --jobs=2 lint suite
 
 # The tests start Warren hundreds of times, and under PYTHONDONTWRITEBYTECODE each start would compile it.
 # GOGC gives each API server 150 MiB more memory, and saves about an eighth of its processor time.
-suite: $(VENV)/.dev
+suite: $(DEV) ## Run the unit, integration, compatibility and short fuzz tests
 	$(BIN)/python -m compileall -q operator
 	GOGC=400 $(BIN)/pytest -n $(JOBS) --dist worksteal
 
-lint: $(VENV)/.dev
+lint: $(DEV) ## Run ruff, mypy and import-linter
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-unit: $(VENV)/.dev
+unit: $(DEV) ## Run the tests that need no server
 	$(BIN)/pytest tests/unit
 
-# The long forms of the stateful test, of API server outages, and of idling.
-soak: $(VENV)/.dev
+##@ Generate and release
+
+IMAGE ?= warren
+
+manifests: $(DEV) ## Write crds/, the chart's copy of them and deploy/warren.yaml
+	$(BIN)/python -m tools.manifests
+
+pins: ## Pin the image's dependencies to the newest that pyproject.toml allows
+	$(PYTHON) -m venv --clear build/pins
+	build/pins/bin/pip install --quiet .
+	echo '# What the image installs. Written by `make pins`.' > requirements.txt
+	build/pins/bin/pip freeze --exclude warren >> requirements.txt
+
+dist: $(DEV) ## Build the wheel, chart and manifests of VERSION=1.2.3 into dist/
+	$(if $(VERSION),,$(error Give the version, as in: make dist VERSION=1.2.3))
+	rm -rf dist
+	$(BIN)/python -m tools.release '$(VERSION)' '$(IMAGE)' dist
+
+record: $(DEV) ## Record the interface and stored state of the release at COMMIT=...
+	$(BIN)/python -m tools.record $(COMMIT)
+
+##@ Long tests
+
+FAULTS ?= 200
+MINUTES ?= 30
+NODE ?= local
+CLIENTS_DIR := build/clients
+CLIENT_LISTS := tests/integration/clients
+
+upgrade: $(DEV) ## Upgrade from each release, with messages in every place (needs the git history)
+	WARREN_UPGRADE=1 $(BIN)/pytest tests/compatibility/test_upgrade.py --verbose --timeout=900 $(PYTEST_ARGS)
+
+e2e: $(DEV) ## Run the chart with real pods, on NODE=local (root on Debian) or NODE=kind
+	$(BIN)/pytest tests/e2e --node=$(NODE) --exitfirst --verbose --timeout=1800
+
+chaos: $(DEV) ## Inject FAULTS=200 faults in MINUTES=30 minutes
+	$(BIN)/python -m tools.chaos --faults $(FAULTS) --minutes $(MINUTES) --seed $(SEED)
+
+fuzz: $(DEV) ## Feed the parsers and an operator with random input from SEED=1
+	WARREN_FUZZ_LONG=1 WARREN_FUZZ_SEED=$(SEED) $(BIN)/pytest tests/fuzz -rP --timeout=1200
+
+soak: $(DEV) soak-flow soak-policy-keys ## Run the next two, and the long stateful, outage and idling tests
 	WARREN_SOAK=1 $(BIN)/pytest -n 2 --dist worksteal -rP tests/integration/topology -k 'stateful or settled_topology or throttling'
 
-bench: $(VENV)/.dev
-	$(BIN)/python -m benchmarks.topology $(PARTS)
+soak-flow: $(DEV) ## Hold the flow model to many random topologies on each RabbitMQ
+	WARREN_SOAK=1 $(BIN)/pytest -n 2 --dist worksteal -rP tests/integration/topology/flow
 
-crds: $(VENV)/.dev
-	$(BIN)/python -m warren.api.crd crds
+soak-policy-keys: $(DEV) ## Try every policy key and queue argument on each queue type and RabbitMQ
+	WARREN_SOAK=1 $(BIN)/pytest tests/integration/broker/test_policy_keys.py
 
-demo sandbox: $(VENV)/.sandbox
-	$(BIN)/warren $@
+replay-kills: $(DEV) ## Kill a replay of 100,000 dead letters three times
+	WARREN_REPLAY_MESSAGES=100000 $(BIN)/pytest tests/integration/cli/test_dlq.py -k 'killed_three_times or past_the_prefetch' --timeout 900 -s -q
 
-$(VENV)/.dev $(VENV)/.sandbox: $(VENV)/.%: pyproject.toml
-	test -x $(BIN)/pip || $(PYTHON) -m venv $(VENV)
-	$(BIN)/pip install --quiet --editable '.[$*]'
+replace-kills: $(DEV) ## Kill `warren replace` at each step, under traffic
+	WARREN_REPLACE_LONG=1 $(BIN)/pytest tests/integration/cli/test_replace.py -k 'traffic_and_kills or misses_the_deletion' --timeout 1800 -s -q
+
+retry-kills: $(DEV) ## Kill the operator and the broker while 10,000 messages retry
+	WARREN_SOAK=1 $(BIN)/pytest tests/integration/topology/test_retries.py -k killed --timeout 900
+
+clients: $(DEV) $(CLIENTS_DIR)/.installed ## Run what `warren new` prints with each real library (needs Node.js 20)
+	WARREN_CLIENTS=$(abspath $(CLIENTS_DIR)) $(BIN)/pytest tests/integration/clients $(PYTEST_ARGS)
+
+$(CLIENTS_DIR)/.installed: $(CLIENT_LISTS)/requirements.txt $(CLIENT_LISTS)/package.json
+	$(PYTHON) -m venv $(CLIENTS_DIR)
+	$(CLIENTS_DIR)/bin/pip install --quiet --requirement $(CLIENT_LISTS)/requirements.txt
+	cp $(CLIENT_LISTS)/package.json $(CLIENTS_DIR)/
+	cd $(CLIENTS_DIR) && npm install --no-audit --no-fund --no-package-lock --ignore-scripts
 	touch $@
 
--include make/*.mk
+##@ Benchmarks (docs/performance.md has the figures)
+
+WORKERS ?= 1 100 1000
+PLOT ?= build/scaling.svg
+
+bench: $(DEV) ## Syncing and editing topologies; PARTS=small runs one part
+	$(BIN)/python -m benchmarks.topology $(PARTS)
+
+bench-flow: $(DEV) ## The flow model
+	$(BIN)/python -m benchmarks.flow $(PARTS)
+
+bench-limits: $(DEV) ## Input at the stated limits
+	$(BIN)/python -m benchmarks.limits
+
+bench-replay: $(DEV) ## Replaying dead letters
+	$(BIN)/python -m benchmarks.replay
+
+bench-export: $(DEV) ## Exporting dead letters
+	$(BIN)/python -m benchmarks.export
+
+bench-retries: $(DEV) ## Retries through wait queues
+	$(BIN)/python -m benchmarks.retries
+
+bench-wake: $(DEV) ## Waking a Worker from zero
+	$(BIN)/python -m benchmarks.wake $(WORKERS)
+
+bench-scaling: $(DEV) ## Following a load; PLOT=docs/scaling.svg renews the manual's plot
+	mkdir -p $(dir $(PLOT))
+	$(BIN)/python -m benchmarks.scaling --plot $(PLOT)

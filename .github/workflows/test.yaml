@@ -25,6 +25,8 @@ jobs:
       WARREN_REQUIRE_ALL_VERSIONS: "1"
     steps:
       - uses: actions/checkout@v4
+      # The checkout belongs to the runner's user, and git refuses it to the container's root.
+      - run: git config --global --add safe.directory "$GITHUB_WORKSPACE"
       - run: make test
 
   e2e:

@@ -5,9 +5,9 @@ import time
 
 import pytest
 
-from tests.e2e import kind, messaging
-from tests.e2e.node import local
+from tests.e2e import messaging
 from tests.tools import ROOT
+from tools.node import kind, local
 
 NODES = {"local": local, "kind": kind}
 IMAGES = {"docker.io/library/warren:dev": ROOT, "docker.io/library/warren-example-worker:dev": ROOT / "examples"}

@@ -4,7 +4,7 @@ import logging
 
 import pytest
 
-from tests.chaos import promises
+from tools.chaos import promises
 
 STEADY = {"MiB": 90, "tasks": 25, "sockets": 22}
 

@@ -1,6 +1,6 @@
 {{- /*
 Templates, because Helm never upgrades a chart's crds/ directory. Kept on uninstall, because deleting
-a CRD deletes every resource of its kind. `make manifests` copies them from the repository's crds/.
+a CRD deletes every resource of its kind. `make manifests` writes them.
 */}}
 {{- if .Values.crds.install }}
 {{- $keep := dict "helm.sh/resource-policy" "keep" "argocd.argoproj.io/sync-options" "Prune=false,Delete=false" }}

@@ -10,8 +10,9 @@ from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
 import warren
-from tests import manifests, tools
+from tests import tools
 from tests.tools import CHART, ROOT, run
+from tools import manifests
 
 
 def rendered(*args):
@@ -24,13 +25,9 @@ def test_lint(chart):
     assert "0 chart(s) failed" in run(tools.helm(), "lint", "--strict", chart, env={"KUBECONFIG": "/dev/null"})
 
 
-def test_derived_files_are_fresh():
-    def contents(folder):
-        return {path.name: path.read_text() for path in folder.iterdir()}
-
-    fresh = contents(manifests.CHART_CRDS) == contents(ROOT / "crds")
-    fresh &= manifests.PLAIN.read_text() == manifests.plain()
-    assert fresh, "Run `make manifests`."
+def test_generated_files_are_fresh():
+    stale = [path for path, text in manifests.generated() if not path.exists() or path.read_text() != text]
+    assert stale == [], "Run `make manifests`."
 
 
 def test_the_chart_has_the_package_s_version():

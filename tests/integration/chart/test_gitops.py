@@ -5,9 +5,10 @@ import json
 import pytest
 import yaml
 
-from tests import manifests, tools
+from tests import tools
 from tests.support import eventually, resource
 from tests.tools import ROOT
+from tools import manifests
 from warren.sandbox import SandboxError
 
 EXAMPLE_CHART = ROOT / "examples/chart"

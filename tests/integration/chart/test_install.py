@@ -6,9 +6,9 @@ import shutil
 import pytest
 import yaml
 
-from tests import manifests
 from tests.support import eventually, resource
 from tests.tools import CHART, ROOT
+from tools import manifests
 from warren.api.kinds import KINDS
 from warren.sandbox import ControlPlane
 

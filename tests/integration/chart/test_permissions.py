@@ -5,9 +5,9 @@ import contextlib
 import pytest
 import yaml
 
-from tests import manifests
 from tests.support import HttpProxy, eventually, resource
 from tests.support.scaling import job_worker
+from tools import manifests
 from warren.sandbox import Operator
 
 TEMPLATE = {"metadata": {"labels": {"app": "x"}}, "spec": {"containers": [{"name": "x", "image": "x"}]}}

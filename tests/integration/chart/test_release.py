@@ -1,7 +1,7 @@
 import pytest
 
-from tests import release
-from tests.manifests import template
+from tools import release
+from tools.manifests import template
 from warren import __version__
 
 

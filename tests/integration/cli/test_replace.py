@@ -10,8 +10,8 @@ from pathlib import Path
 
 import pytest
 
-from tests.chaos.cluster import Cluster
 from tests.support import HttpProxy, eventually, on_versions, resource
+from tests.support.cluster import Cluster
 from tests.support.half_declared import half_declare
 from tests.support.scaling import wait_replicas, worker
 from tests.support.terminal import started, take_all, warren, warren_json

@@ -4,9 +4,9 @@ import contextlib
 import os
 
 import pytest
-from tests.support.cluster import Cluster
 
 from tests.support import HttpProxy, eventually, resource
+from tests.support.cluster import Cluster
 from tests.support.terminal import take_all, texts
 
 JOBS = resource("Queue", "jobs", deletionPolicy="Delete", bindings=[{"exchange": "amq.direct", "routingKeys": ["k"]}])

@@ -8,7 +8,7 @@ CRDS = Path(__file__).parents[3] / "crds"
 
 
 def test_the_files_are_fresh():
-    assert {path.name: path.read_text() for path in CRDS.iterdir()} == crd.files(), "run `make crds manifests`"
+    assert {path.name: path.read_text() for path in CRDS.iterdir()} == crd.files(), "run `make manifests`"
 
 
 def undescribed(schema, path):

@@ -1,6 +1,6 @@
 """RabbitMQ as a pod with no image of its own: the sandbox's copy, mounted into the base image."""
 
-from tests.e2e.node.images import BASE
+from tools.node.images import BASE
 from warren.sandbox import programs
 
 

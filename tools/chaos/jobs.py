@@ -4,12 +4,12 @@ import contextlib
 import itertools
 import time
 
-from tests.chaos import promises
-from tests.chaos.run import DISTURBANCES
-from tests.chaos.tenant import BATCH
 from tests.support import eventually
 from tests.support.amqp import Nacked, Returned
 from tests.support.scaling import end_job
+from tools.chaos import promises
+from tools.chaos.run import DISTURBANCES
+from tools.chaos.tenant import BATCH
 
 
 class Jobs:

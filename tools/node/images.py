@@ -11,8 +11,8 @@ from pathlib import Path
 
 import rattler
 
-from tests.e2e.node.packages import CACHE, Programs
 from tests.tools import unpack_debs
+from tools.node.packages import CACHE, Programs
 
 PYTHON = "3.13"
 BASE = f"localhost/python:{PYTHON}"

@@ -9,16 +9,16 @@ import sys
 import time
 from pathlib import Path
 
-from tests.chaos import promises
-from tests.chaos.cluster import Cluster
-from tests.chaos.faults import Faults
-from tests.chaos.jobs import Jobs
-from tests.chaos.operators import Operators
-from tests.chaos.replacing import Replacing
-from tests.chaos.run import DISTURBANCES, Run
-from tests.chaos.tenant import LONG_JOBS, QUEUES, REPLACED, RESYNC_SECONDS, Tenant
-from tests.chaos.traffic import Traffic
 from tests.support import HttpProxy, TcpProxy
+from tests.support.cluster import Cluster
+from tools.chaos import promises
+from tools.chaos.faults import Faults
+from tools.chaos.jobs import Jobs
+from tools.chaos.operators import Operators
+from tools.chaos.replacing import Replacing
+from tools.chaos.run import DISTURBANCES, Run
+from tools.chaos.tenant import LONG_JOBS, QUEUES, REPLACED, RESYNC_SECONDS, Tenant
+from tools.chaos.traffic import Traffic
 from warren.sandbox import ControlPlane
 
 # RabbitMQ may sit on a dead letter for 180 s after it lost the confirm for it.
@@ -26,7 +26,7 @@ _LEDGER_PATIENCE = 240
 
 
 def main():
-    parser = argparse.ArgumentParser(prog="python -m tests.chaos", description=__doc__)
+    parser = argparse.ArgumentParser(prog="python -m tools.chaos", description=__doc__)
     parser.add_argument("--faults", type=int, default=200)
     parser.add_argument("--minutes", type=float, default=30)
     parser.add_argument("--seed", type=int, default=1)

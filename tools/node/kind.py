@@ -7,8 +7,8 @@ import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 
-from tests.e2e.cluster import Cluster, Node
 from tests.tools import run
+from tools.node.cluster import Cluster, Node
 
 RABBITMQ_POD = {"containers": [{"name": "rabbitmq", "image": "rabbitmq:4.3-management"}]}
 

@@ -1,4 +1,4 @@
-"""`python -m tests.compatibility.record` writes `released/` anew, by running the released commit."""
+"""`make record` writes `released/` anew, by running the released commit."""
 
 import json
 import shutil

@@ -6,10 +6,10 @@ import time
 
 from pika.exceptions import ChannelClosedByBroker
 
-from tests.chaos import promises
-from tests.chaos.run import DISTURBANCES
-from tests.chaos.tenant import DEAD_LETTER_QUEUES, LONG_JOBS, QUEUES, RELAY, REPLACED
 from tests.support.amqp import Amqp, Nacked, Returned
+from tools.chaos import promises
+from tools.chaos.run import DISTURBANCES
+from tools.chaos.tenant import DEAD_LETTER_QUEUES, LONG_JOBS, QUEUES, RELAY, REPLACED
 
 
 class Traffic:

@@ -10,9 +10,9 @@ import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 
-from tests.e2e.cluster import Cluster, Node
-from tests.e2e.node import cgroups, images, packages, rabbitmq, settings
 from tests.tools import ROOT, kubectl
+from tools.node import cgroups, images, packages, rabbitmq, settings
+from tools.node.cluster import Cluster, Node
 
 CLONE_NEWNET = 0x40000000
 
@@ -62,7 +62,7 @@ def _init(programs: packages.Programs, state: Path, logs: Path, groups: list[Pat
 
     isolate = ["unshare", "--net", "--mount", "--cgroup", "--pid", "--fork", "--mount-proc", "--kill-child"]
     with subprocess.Popen(
-        [*isolate, sys.executable, "-m", "tests.e2e.node.init", logs, kubectl()],
+        [*isolate, sys.executable, "-m", "tools.node.init", logs, kubectl()],
         cwd=state,
         env={**programs.environment(), "PYTHONPATH": str(ROOT)},
         stdin=subprocess.PIPE,

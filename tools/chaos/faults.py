@@ -11,8 +11,8 @@ import time
 from dataclasses import dataclass
 from functools import partial
 
-from tests.chaos.run import DISTURBANCES
 from tests.support import eventually
+from tools.chaos.run import DISTURBANCES
 
 
 @dataclass(frozen=True)

@@ -1,4 +1,4 @@
-"""Builds the files of a release: `python -m tests.release VERSION IMAGE DIRECTORY`. `make dist` runs it."""
+"""Builds the files of a release: `python -m tools.release VERSION IMAGE DIRECTORY`. `make dist` runs it."""
 
 import shutil
 import sys
@@ -8,8 +8,8 @@ from pathlib import Path
 import yaml
 
 import warren
-from tests.manifests import plain
 from tests.tools import CHART, ROOT, helm, run
+from tools.manifests import plain
 
 
 def build(version, image, directory):

@@ -12,11 +12,11 @@ from pathlib import Path
 
 from prometheus_client.parser import text_string_to_metric_families
 
-from tests.chaos import promises
-from tests.chaos.run import DISTURBANCES
 from tests.compatibility import release
 from tests.support import TcpProxy
 from tests.support.processes import sockets
+from tools.chaos import promises
+from tools.chaos.run import DISTURBANCES
 from warren.sandbox import Operator, SandboxError
 
 

@@ -5,10 +5,10 @@ import itertools
 import subprocess
 import time
 
-from tests.chaos import promises
-from tests.chaos.run import DISTURBANCES
-from tests.chaos.tenant import REPLACED
 from tests.support.terminal import started
+from tools.chaos import promises
+from tools.chaos.run import DISTURBANCES
+from tools.chaos.tenant import REPLACED
 
 _PAUSE_SECONDS = 60
 

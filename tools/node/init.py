@@ -7,7 +7,7 @@ import threading
 import time
 from pathlib import Path
 
-from tests.e2e.node import cgroups, settings
+from tools.node import cgroups, settings
 
 # The kubelet sets these at start, and no namespace covers them.
 MACHINE_WIDE = [

@@ -1,11 +1,10 @@
-"""The files that derive from crds/ and the chart. `make manifests` writes them, and a test compares them."""
-
-import shutil
+"""Every generated file. `make manifests` writes them, and a test fails if one is stale."""
 
 from tests.tools import CHART, ROOT, helm, run
+from warren.api import crd
 from warren.sandbox.process import clean_environment
 
-CHART_CRDS = CHART / "files/crds"
+CRD_FOLDERS = (ROOT / "crds", CHART / "files/crds")
 PLAIN = ROOT / "deploy/warren.yaml"
 
 _HEAD = """\
@@ -29,7 +28,18 @@ def plain(chart=CHART):
     return _HEAD + template("--set=rbac.writeSecrets=true,rbac.patchPods=true", chart=chart)
 
 
+def generated():
+    """Each path with its right text, or with None if it must go. The last is rendered from those before it."""
+    crds = crd.files()
+    for folder in CRD_FOLDERS:
+        for name in sorted({*crds, *(path.name for path in folder.iterdir())}):
+            yield folder / name, crds.get(name)
+    yield PLAIN, plain()
+
+
 if __name__ == "__main__":
-    shutil.rmtree(CHART_CRDS, ignore_errors=True)
-    shutil.copytree(ROOT / "crds", CHART_CRDS)
-    PLAIN.write_text(plain())
+    for path, text in generated():
+        if text is None:
+            path.unlink()
+        else:
+            path.write_text(text)

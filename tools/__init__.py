@@ -1,0 +1,1 @@
+"""Programs for developing and releasing Warren. `make help` lists the targets that run them."""
