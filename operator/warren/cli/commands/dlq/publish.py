@@ -11,9 +11,7 @@ from warren.cli.commands.dlq.options import PublishOptions
 from warren.cli.errors import INTERRUPTED
 from warren.cli.options import Output
 from warren.cli.output import counted, note, print_json, say
-from warren.cli.transfer.queues import BrokerQueue, locate
-from warren.cli.transfer.sending import BODY_TOO_LARGE, HEADERS_TOO_LARGE, note_changes, sending_to, target_hazards
-from warren.cli.transfer.terminal import ask, in_terminal, interruptible, warn_or_refuse
+from warren.cli.terminal import ask, in_terminal, interruptible, note_changes, warn_or_refuse
 from warren.manifests.errors import UnreadableFile
 from warren.manifests.files import label
 from warren.messages.headers import Purpose
@@ -23,6 +21,8 @@ from warren.messages.progress import Outcome, Progress
 from warren.messages.publishing import Publishing
 from warren.operations.errors import Failure
 from warren.operations.session import Session
+from warren.operations.transfer.queues import BrokerQueue, locate
+from warren.operations.transfer.running import BODY_TOO_LARGE, HEADERS_TOO_LARGE, sending_to, target_hazards
 
 _BYTES_IN_MEMORY = 8 * 2**20
 _LINES_NAMED = 20

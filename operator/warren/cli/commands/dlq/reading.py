@@ -1,5 +1,6 @@
 """What `dlq list`, `dlq show` and `dlq export` share: reading dead letters and leaving them in their queue."""
 
+import functools
 from collections.abc import Callable
 
 import typer
@@ -8,12 +9,13 @@ from warren.cli.commands.dlq.options import ReadOptions
 from warren.cli.commands.dlq.resolve import DeadLetters
 from warren.cli.errors import INTERRUPTED
 from warren.cli.output import counted, note
-from warren.cli.transfer.terminal import run_transfer, warn_or_refuse
+from warren.cli.terminal import in_terminal, warn_or_refuse
 from warren.messages.message import Message
 from warren.messages.progress import Outcome, Progress
 from warren.messages.safety import Reading, check_reading
 from warren.messages.transfer import Inspect
 from warren.operations.errors import Failure
+from warren.operations.transfer.running import run_transfer
 
 
 async def read(
@@ -23,7 +25,14 @@ async def read(
     warn_or_refuse([check_reading(await dead.queue.settings(), Reading.INSPECT, consumers)], options.force)
     if consumers:
         note(f"{dead.queue.name!r} has {counted(consumers, 'other consumer')}. What they hold is not shown.")
-    progress = await run_transfer(dead.queue, "Reading", dead.selection, Inspect(see), limit=options.limit, bar=bar)
+    progress = await run_transfer(
+        dead.queue,
+        "Reading",
+        dead.selection,
+        Inspect(see),
+        limit=options.limit,
+        watch=functools.partial(in_terminal, bar=bar),
+    )
     if progress.failure:
         raise Failure(dead.queue.connection.explain(progress.failure))
     return progress

@@ -11,9 +11,7 @@ from warren.cli.commands.dlq.options import SendOptions, TransferOptions
 from warren.cli.errors import INTERRUPTED
 from warren.cli.options import Output
 from warren.cli.output import counted, note, print_json, say
-from warren.cli.transfer.queues import BrokerQueue, locate
-from warren.cli.transfer.sending import BODY_TOO_LARGE, HEADERS_TOO_LARGE, note_changes, sending_to, target_hazards
-from warren.cli.transfer.terminal import ask, run_transfer, warn_or_refuse
+from warren.cli.terminal import ask, in_terminal, note_changes, warn_or_refuse
 from warren.messages import safety
 from warren.messages.headers import Purpose, Selection
 from warren.messages.progress import Outcome, Progress
@@ -22,6 +20,14 @@ from warren.messages.target import Send
 from warren.messages.transfer import Discard, Inspect
 from warren.operations.errors import Failure
 from warren.operations.session import Session
+from warren.operations.transfer.queues import BrokerQueue, locate
+from warren.operations.transfer.running import (
+    BODY_TOO_LARGE,
+    HEADERS_TOO_LARGE,
+    run_transfer,
+    sending_to,
+    target_hazards,
+)
 from warren.topology import wait_queues
 
 
@@ -45,7 +51,9 @@ class Job:
 
     async def run(self, action: Discard | Send, limit: int | None, total: int | None = None) -> Progress:
         rate = self.options.rate
-        return await run_transfer(self.source, self.doing, self.selection, action, limit=limit, rate=rate, total=total)
+        return await run_transfer(
+            self.source, self.doing, self.selection, action, limit=limit, rate=rate, total=total, watch=in_terminal
+        )
 
 
 async def replay_dead_letters(session: Session, queue: str, from_queue: str | None, options: SendOptions) -> None:
@@ -78,7 +86,9 @@ async def drop_dead_letters(session: Session, queue: str, from_queue: str | None
     limit, total = options.limit, ready
     if not options.yes and ready:
         if settings.delivery_limit is None:
-            found = await run_transfer(job.source, "Counting", job.selection, Inspect(lambda _: None), limit=limit)
+            found = await run_transfer(
+                job.source, "Counting", job.selection, Inspect(lambda _: None), limit=limit, watch=in_terminal
+            )
             if found.failure or found.outcome is Outcome.STOPPED or not found.done:
                 found.done = 0
                 return await _report(job, found)
@@ -124,7 +134,9 @@ async def _dry_run(job: Job, source: safety.QueueSettings, consumers: int, ready
         progress = Progress(total=ready, done=min(ready, limit or ready))
     else:
         warn_or_refuse([safety.check_reading(source, Reading.INSPECT, consumers)], job.options.force)
-        progress = await run_transfer(job.source, "Counting", job.selection, Inspect(lambda _: None), limit=limit)
+        progress = await run_transfer(
+            job.source, "Counting", job.selection, Inspect(lambda _: None), limit=limit, watch=in_terminal
+        )
     await _report(job, progress)
 
 

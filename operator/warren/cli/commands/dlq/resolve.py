@@ -4,10 +4,10 @@ from typing import NamedTuple
 
 from warren.api.names import DEAD_LETTER_SUFFIX
 from warren.cli.commands.dlq.options import ReadOptions
-from warren.cli.transfer.queues import BrokerQueue, locate
 from warren.messages.headers import Selection
 from warren.operations.errors import Failure
 from warren.operations.session import Session
+from warren.operations.transfer.queues import BrokerQueue, locate
 
 
 class DeadLetters(NamedTuple):

@@ -6,9 +6,9 @@ from dataclasses import replace
 
 from warren.api.names import DEAD_LETTER_EXCHANGE, UNROUTABLE_PREFIX
 from warren.broker.errors import Refused
-from warren.cli.transfer.queues import BrokerQueue
 from warren.messages import safety
 from warren.messages.safety import Hazard, Level, QueueSettings
+from warren.operations.transfer.queues import BrokerQueue
 from warren.topology.desired import DesiredEntity
 from warren.topology.flow.graph import Flow
 from warren.topology.model import Key

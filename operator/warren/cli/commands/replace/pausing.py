@@ -11,10 +11,10 @@ from warren.api.kinds import BINDING, KINDS, WORKER
 from warren.api.queue import QueueSpec
 from warren.api.resource import PAUSED, Ref, Resource
 from warren.api.worker import PAUSED_REPLICAS
-from warren.cli.transfer.queues import BrokerQueue
 from warren.kube.client import resource_path
 from warren.operations.errors import Failure
 from warren.operations.session import Session
+from warren.operations.transfer.queues import BrokerQueue
 from warren.topology.parking import REPLACING
 
 _POLL_SECONDS = 0.5

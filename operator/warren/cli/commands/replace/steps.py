@@ -23,15 +23,15 @@ from warren.cli.commands.replace.options import ReplaceOptions
 from warren.cli.commands.replace.pausing import Pausing
 from warren.cli.errors import INTERRUPTED
 from warren.cli.output import counted, note, say
-from warren.cli.transfer.queues import BrokerQueue, locate
-from warren.cli.transfer.sending import note_changes, sending_to
-from warren.cli.transfer.terminal import ask, run_transfer, warn_or_refuse
+from warren.cli.terminal import ask, in_terminal, note_changes, warn_or_refuse
 from warren.messages import safety
 from warren.messages.exchange import declare_exclusive_queue, delete_abandoned_exchanges
 from warren.messages.headers import Purpose, Selection
 from warren.messages.progress import Outcome
 from warren.operations.errors import Failure
 from warren.operations.session import Session
+from warren.operations.transfer.queues import BrokerQueue, locate
+from warren.operations.transfer.running import run_transfer, sending_to
 from warren.topology import progress
 from warren.topology.desired import BrokerFacts
 from warren.topology.flow.graph import Flow
@@ -313,7 +313,7 @@ class _Replacement:
         # The queue of this name may be another by now, so both are read again.
         source, target = source.in_same_vhost(source.name), target.in_same_vhost(target.name)
         async with sending_to(target, Purpose.PARK, keep_key=True, force=False) as send:
-            moved = await run_transfer(source, "Moving", Selection(), send, limit=None)
+            moved = await run_transfer(source, "Moving", Selection(), send, limit=None, watch=in_terminal)
         note_changes(moved)
         if moved.outcome is Outcome.STOPPED:
             raise typer.Exit(INTERRUPTED)

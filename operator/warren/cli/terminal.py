@@ -5,19 +5,16 @@ import contextlib
 import signal
 import sys
 from collections.abc import AsyncIterator, Callable, Iterable, Iterator
-from typing import Any, Protocol
+from typing import Any
 
 from rich import progress as bars
 from rich.console import Console
 
 from warren.cli.output import note
-from warren.cli.transfer.queues import BrokerQueue
-from warren.messages.headers import Selection
 from warren.messages.progress import Progress
-from warren.messages.safety import Hazard, Level
-from warren.messages.target import Send
-from warren.messages.transfer import Discard, Inspect, Transfer
+from warren.messages.safety import Hazard
 from warren.operations.errors import Failure
+from warren.operations.transfer.running import Task, changes, warnings_of
 
 _REFRESH_SECONDS = 0.1
 
@@ -51,25 +48,23 @@ def ask(question: str) -> None:
 
 def warn_or_refuse(hazards: Iterable[Hazard | None], force: bool) -> bool:
     """Refuse or warn of each hazard. True if there is a warning that `force` does not cover."""
-    found = [hazard for hazard in hazards if hazard]
-    for hazard in found:
-        if hazard.level is Level.NEVER:
-            raise Failure(hazard.message)
-        if hazard.level is Level.FORCE and not force:
-            raise Failure(f"{hazard.message} Or accept that with --force.")
-    for hazard in found:
-        note(f"warning: {hazard.message}")
-    return bool(found) and not force
+    warnings = warnings_of(hazards, force)
+    warn(warnings)
+    return bool(warnings) and not force
 
 
-class _Task(Protocol):
-    progress: Progress
+def warn(warnings: Iterable[str]) -> None:
+    for warning in warnings:
+        note(f"warning: {warning}")
 
-    def stop(self) -> None: ...
+
+def note_changes(progress: Progress) -> None:
+    for line in changes(progress):
+        note(line)
 
 
 @contextlib.asynccontextmanager
-async def in_terminal(title: str, task: _Task, limit: int | None = None, *, bar: bool = True) -> AsyncIterator[None]:
+async def in_terminal(title: str, task: Task, limit: int | None = None, *, bar: bool = True) -> AsyncIterator[None]:
     """Show the task's progress, and let Ctrl-C stop it in good order."""
     loop = asyncio.get_running_loop()
 
@@ -86,25 +81,6 @@ async def in_terminal(title: str, task: _Task, limit: int | None = None, *, bar:
     finally:
         display.cancel()
         await asyncio.gather(display, return_exceptions=True)
-
-
-async def run_transfer(
-    queue: BrokerQueue,
-    title: str,
-    selection: Selection,
-    action: Inspect | Discard | Send,
-    *,
-    limit: int | None,
-    rate: float | None = None,
-    total: int | None = None,
-    bar: bool = True,
-) -> Progress:
-    settings = await queue.settings()
-    with queue.connection.explaining():
-        amqp = await queue.connection.amqp(queue.vhost, f"warren: {title.lower()}")
-    transfer = Transfer(amqp, settings, selection, action, limit=limit, rate=rate)
-    async with amqp, in_terminal(title, transfer, limit, bar=bar):
-        return await transfer.run(total)
 
 
 async def _display(title: str, progress: Progress, limit: int | None, show_bar: bool) -> None:

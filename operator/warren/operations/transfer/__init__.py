@@ -1,0 +1,1 @@
+"""Reading and moving messages: finding the queues, checking them, and running the transfer."""
