@@ -17,12 +17,12 @@ from benchmarks.topology_rig import Readiness
 from benchmarks.wake_rig import rig
 from tests.support import eventually
 from tests.support.topology import parsed
-from warren.topology.desired import BrokerFacts
-from warren.topology.desired_state import DesiredState
+from warren.topology.claims.desired_state import DesiredState
+from warren.topology.claims.ownership import resolve_claims
 from warren.topology.flow.review import Review
-from warren.topology.model import Snapshot
-from warren.topology.ownership import resolve_claims
-from warren.topology.simulate import simulate
+from warren.topology.model.desired import BrokerFacts
+from warren.topology.model.objects import Snapshot
+from warren.topology.report.simulate import simulate
 
 ROUNDS = 9
 PASSES = 5

@@ -22,7 +22,7 @@ from warren.broker.management import Management
 from warren.manifests import files, syntax
 from warren.manifests.errors import UnreadableFile
 from warren.topology import kinds
-from warren.topology.model import Entity, Key, Policy
+from warren.topology.model.objects import Entity, Key, Policy
 from warren.topology.policies.matching import Matcher
 
 

@@ -31,10 +31,10 @@ from warren.broker.errors import BrokerError
 from warren.broker.management import Management
 from warren.cli.main import main
 from warren.messages import headers
-from warren.topology import accounts
+from warren.topology.kinds import accounts
 from warren.topology.kinds.user import USERS
 from warren.topology.kinds.vhost import VHOSTS
-from warren.topology.model import Entity, Key, Policy
+from warren.topology.model.objects import Entity, Key, Policy
 from warren.topology.policies import matching, patterns
 from warren.topology.policies.effective import Effects
 from warren.topology.policies.shared import SharedPolicies

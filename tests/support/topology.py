@@ -8,9 +8,9 @@ from tests.support.amqp import Nacked
 from tests.support.waiting import eventually
 from tests.support.world import resource
 from warren.api.resource import parse
-from warren.topology.desired import BrokerFacts
-from warren.topology.ownership import resolve_claims
-from warren.topology.simulate import simulate
+from warren.topology.claims.ownership import resolve_claims
+from warren.topology.model.desired import BrokerFacts
+from warren.topology.report.simulate import simulate
 
 # `make soak` runs the tests that read this for as long as the faults last in real life.
 SOAK = os.environ.get("WARREN_SOAK") == "1"

@@ -4,7 +4,7 @@ from collections import defaultdict
 from typing import NamedTuple
 
 from warren.broker.management import Management
-from warren.topology.model import Policy
+from warren.topology.model.objects import Policy
 
 DEADLINE = 5.0
 

@@ -11,8 +11,8 @@ from warren.api.resource import Ref
 from warren.broker.channels import sees_all_channels
 from warren.broker.errors import BrokerError, NotFound, NotRabbitMQ, Refused, Unauthorized
 from warren.broker.management import Management
-from warren.topology.desired import BrokerFacts
-from warren.topology.records import Location
+from warren.topology.model.desired import BrokerFacts
+from warren.topology.model.records import Location
 
 DEADLINE = 10.0
 _FEATURES = ("message_containers", "rabbitmq_4.0.0")

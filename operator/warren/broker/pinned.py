@@ -11,10 +11,10 @@ from dataclasses import replace
 from warren.broker import writer
 from warren.broker.management import Management
 from warren.broker.snapshot import read_again, read_back, read_objects, read_snapshot
-from warren.topology.model import Binding, ObjectType, Policy, Snapshot
+from warren.topology.model.objects import Binding, ObjectType, Policy, Snapshot
+from warren.topology.model.progress import Progress
+from warren.topology.model.steps import Bind, PutPolicy, Step, Write
 from warren.topology.policies.shared import is_warrens, prefix
-from warren.topology.progress import Progress
-from warren.topology.steps import Bind, PutPolicy, Step, Write
 
 STALL_SECONDS = 0.25
 

@@ -12,11 +12,11 @@ from warren.broker.depth import Totals
 from warren.broker.errors import NotFound, NotRabbitMQ, Refused
 from warren.broker.management import Management
 from warren.topology.kinds import types_named
-from warren.topology.marks import MARKS, read_mark
-from warren.topology.model import OPERATOR_POLICY, Binding, Entity, Key, ObjectType, Policy, Snapshot
+from warren.topology.model.marks import MARKS, read_mark
+from warren.topology.model.objects import OPERATOR_POLICY, Binding, Entity, Key, ObjectType, Policy, Snapshot
+from warren.topology.model.steps import Bind, Declare, DeletePolicy, PutPolicy, Step, Unbind, Write
 from warren.topology.policies import patterns
 from warren.topology.policies.shared import prefix
-from warren.topology.steps import Bind, Declare, DeletePolicy, PutPolicy, Step, Unbind, Write
 
 MOST_READ_BY_NAME = 8
 # How RabbitMQ lists a binding that a definitions file gave no routing key.

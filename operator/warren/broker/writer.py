@@ -12,10 +12,9 @@ from warren.api.names import byte_length
 from warren.broker import idle
 from warren.broker.errors import Faltered, Refused, Unreachable
 from warren.broker.management import Management
-from warren.topology.model import Binding, Entity, Policy
-from warren.topology.policies.patterns import MAX_PATTERN_BYTES
-from warren.topology.progress import Progress
-from warren.topology.steps import (
+from warren.topology.model.objects import Binding, Entity, Policy
+from warren.topology.model.progress import Progress
+from warren.topology.model.steps import (
     Bind,
     Declare,
     Delete,
@@ -27,6 +26,7 @@ from warren.topology.steps import (
     Write,
     summary,
 )
+from warren.topology.policies.patterns import MAX_PATTERN_BYTES
 
 # A declare mostly waits for the disk. Eight at once keep two cores busy, and more gain little.
 CONNECTIONS = 8

@@ -9,7 +9,7 @@ from warren.importers import source
 from warren.importers.entities import SERVER_NAMED, is_warren_exchange
 from warren.importers.resources import ImportedResource
 from warren.importers.source import INTERNAL, Level, Source
-from warren.topology.model import canonical
+from warren.topology.model.objects import canonical
 
 _MOST = 256
 """The limit on a Queue's bindings, and on the routing keys of each."""

@@ -16,7 +16,7 @@ from warren.importers.resources import ImportedResource, assign_names, limit_fie
 from warren.importers.schema import BadInput, Input, Origin
 from warren.importers.source import Level, Note, Source, listing
 from warren.importers.users import users
-from warren.topology.refusals import refusals, versions_meant
+from warren.topology.report.refusals import refusals, versions_meant
 
 _ORDER = (
     "Vhost",

@@ -17,9 +17,9 @@ from warren.importers.queue_fields import AddNote, queue_fields
 from warren.importers.resources import ImportedResource
 from warren.importers.source import Level, Source
 from warren.topology import kinds
-from warren.topology.desired import BrokerFacts
 from warren.topology.flow.routing import BUILT_IN
-from warren.topology.model import Entity, Key, Snapshot
+from warren.topology.model.desired import BrokerFacts
+from warren.topology.model.objects import Entity, Key, Snapshot
 from warren.topology.policies.effective import Effects, lost_keys, same
 from warren.topology.policies.shared import is_warrens
 

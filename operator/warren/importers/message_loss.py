@@ -6,7 +6,7 @@ from warren.importers.source import Level, Source
 from warren.topology.flow.findings import Findings
 from warren.topology.flow.graph import Flow
 from warren.topology.flow.losses import Intent
-from warren.topology.model import Binding, Entity, Key
+from warren.topology.model.objects import Binding, Entity, Key
 
 
 def report(found: Source, in_effect: dict[str | None, dict[Key, tuple[Entity, Json]]], major: int | None) -> None:

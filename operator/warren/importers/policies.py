@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from warren.api.policy_keys import policy_key
 from warren.importers import source
 from warren.importers.source import Level, Source
-from warren.topology.model import Entity, Policy, canonical
+from warren.topology.model.objects import Entity, Policy, canonical
 from warren.topology.policies import matching, pattern_index
 
 

@@ -9,7 +9,7 @@ from warren.importers.resources import ImportedResource
 from warren.importers.source import Level, Source
 from warren.topology.policies import patterns
 from warren.topology.policies.shared import is_warrens
-from warren.topology.refusals import SUPPORTED
+from warren.topology.report.refusals import SUPPORTED
 
 
 def drop_refused(found: Source) -> None:

@@ -11,7 +11,7 @@ from warren.api.base import Json
 from warren.api.names import DEAD_LETTER_EXCHANGE, DEAD_LETTER_SUFFIX, is_dead_letter_exchange
 from warren.api.policy_keys import DEFAULT_DELIVERY_LIMIT, MILLISECONDS, POLICY_KEYS, UNLIMITED
 from warren.importers.source import Level
-from warren.topology.model import Entity
+from warren.topology.model.objects import Entity
 
 AddNote = Callable[[Level, str], None]
 

@@ -6,7 +6,7 @@ from warren.api.base import Json
 from warren.importers import naming
 from warren.importers.resources import ImportedResource, limit_fields
 from warren.importers.source import Level, Login, Permission, Source, User, listing
-from warren.topology.accounts import marked_by
+from warren.topology.kinds.accounts import marked_by
 
 _LEFT_OUT = {
     Login.NO_PASSWORD: "it has no password, and a User would give it one",

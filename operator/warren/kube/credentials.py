@@ -12,9 +12,9 @@ from warren.kube import secrets
 from warren.kube.client import Kube
 from warren.kube.errors import KubeError
 from warren.kube.secrets import Secret
-from warren.topology import accounts
-from warren.topology.desired import DesiredObject, DesiredResource
+from warren.topology.kinds import accounts
 from warren.topology.kinds.user import DesiredUser
+from warren.topology.model.desired import DesiredObject, DesiredResource
 
 
 class Credentials:

@@ -17,11 +17,11 @@ from warren.api.resource import Ref, Resource
 from warren.api.shovel import ShovelEnd, ShovelSpec
 from warren.api.worker import WorkerSpec
 from warren.manifests.layout import Layout, Scope
-from warren.topology.desired import DesiredResource
 from warren.topology.flow.routing import BUILT_IN, routes_as
 from warren.topology.kinds.federationupstream import is_federated
 from warren.topology.kinds.shovel import local_key
-from warren.topology.model import Binding, Entity, Key, canonical
+from warren.topology.model.desired import DesiredResource
+from warren.topology.model.objects import Binding, Entity, Key, canonical
 from warren.topology.policies.effective import Effects
 
 _MOST_KEYS = 6

@@ -8,14 +8,14 @@ from typing import Any
 from warren.api.broker import BrokerSpec
 from warren.api.policy_keys import NEWEST
 from warren.api.resource import Ref, Resource
-from warren.topology.addresses import address_of
-from warren.topology.desired import DesiredEntity, DesiredResource
+from warren.topology.claims.addresses import address_of
 from warren.topology.flow.graph import Flow
 from warren.topology.kinds import IN_A_VHOST, expand
+from warren.topology.kinds.links import Link
 from warren.topology.kinds.policy import DesiredPolicy
 from warren.topology.kinds.shovel import DesiredShovel
-from warren.topology.links import Link
-from warren.topology.model import Binding, Entity, Key, Snapshot
+from warren.topology.model.desired import DesiredEntity, DesiredResource
+from warren.topology.model.objects import Binding, Entity, Key, Snapshot
 
 
 @dataclass

@@ -16,16 +16,16 @@ from warren.manifests import workers
 from warren.manifests.layout import Layout, Scope
 from warren.manifests.references import Declared, bindings_of, references
 from warren.topology import kinds
-from warren.topology.accounts import secret_name
-from warren.topology.admission import further_vhosts, has_uri, no_own_vhost, only_for_brokers_namespace
-from warren.topology.desired import DesiredResource
+from warren.topology.claims.admission import further_vhosts, has_uri, no_own_vhost, only_for_brokers_namespace
+from warren.topology.claims.ownership import dead_letter_cycles
 from warren.topology.flow.findings import Findings
 from warren.topology.flow.review import intent_of, scaled_to_zero
 from warren.topology.flow.routing import BUILT_IN, MATCH_MODES, routes_as
+from warren.topology.kinds.accounts import secret_name
+from warren.topology.kinds.links import is_tenant
 from warren.topology.kinds.policy import DesiredPolicy
-from warren.topology.links import is_tenant
-from warren.topology.model import Key, Snapshot
-from warren.topology.ownership import dead_letter_cycles
+from warren.topology.model.desired import DesiredResource
+from warren.topology.model.objects import Key, Snapshot
 from warren.topology.policies.effective import Effects, describe, same
 from warren.topology.policies.matching import Matcher
 

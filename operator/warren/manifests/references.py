@@ -15,7 +15,7 @@ from warren.manifests.layout import Layout
 from warren.topology.flow.routing import BUILT_IN
 from warren.topology.kinds import claimed_key
 from warren.topology.kinds.shovel import local_key
-from warren.topology.model import Key
+from warren.topology.model.objects import Key
 
 Path = tuple[str | int, ...]
 

@@ -7,7 +7,7 @@ from warren.broker.management import Management
 from warren.broker.snapshot import read_structure
 from warren.messages.safety import QueueSettings
 from warren.topology.flow.graph import Flow
-from warren.topology.model import Entity
+from warren.topology.model.objects import Entity
 
 OUT_OF_SERVICE = ("down", "minority", "stopped", "crashed", "timeout", "noproc")
 

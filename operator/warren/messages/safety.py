@@ -8,7 +8,7 @@ from warren.api.units import format_duration
 from warren.topology.flow.graph import Flow
 from warren.topology.flow.losses import Intent, Losses
 from warren.topology.flow.settings import AS_GOOD_AS_UNLIMITED, Death
-from warren.topology.model import Entity
+from warren.topology.model.objects import Entity
 
 
 @dataclass(frozen=True)

@@ -22,7 +22,7 @@ from warren.kube.errors import KubeError
 from warren.kube.resources import list_bodies
 from warren.operations.connection import BrokerConnection, GivenUrls, explain
 from warren.operations.errors import Failure
-from warren.topology.addresses import address_of
+from warren.topology.claims.addresses import address_of
 
 
 class Session:

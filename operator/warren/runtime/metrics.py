@@ -21,7 +21,7 @@ from warren.api.resource import Ref, Resource
 from warren.api.worker import WorkerSpec
 from warren.runtime.cache import Cache
 from warren.runtime.readings import QueueReading, VhostReading
-from warren.topology.retained import MARKED_KINDS
+from warren.topology.report.retained import MARKED_KINDS
 
 # These start at zero, or `increase()` would miss the first of each.
 _ERROR_REASONS = (Reason.UNREACHABLE, Reason.UNAUTHORIZED, Reason.TLS_FAILED, Reason.NOT_RABBITMQ, Reason.REJECTED)

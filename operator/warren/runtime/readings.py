@@ -6,10 +6,9 @@ from dataclasses import dataclass
 from warren import clock
 from warren.api.resource import Ref
 from warren.broker.depth import Totals
-from warren.topology import wait_queues
-from warren.topology.desired_state import DesiredState
-from warren.topology.kinds import claimed_key
-from warren.topology.retained import retained_objects, retained_queues
+from warren.topology.claims.desired_state import DesiredState
+from warren.topology.kinds import claimed_key, wait_queues
+from warren.topology.report.retained import retained_objects, retained_queues
 
 
 @dataclass(frozen=True)

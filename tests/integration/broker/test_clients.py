@@ -19,8 +19,8 @@ from warren.broker.writer import catch_up
 from warren.messages.queues import allowed_user_id, read_queue
 from warren.topology.kinds.user import USERS
 from warren.topology.kinds.vhost import VHOSTS
-from warren.topology.model import Policy
-from warren.topology.steps import PutPolicy
+from warren.topology.model.objects import Policy
+from warren.topology.model.steps import PutPolicy
 
 
 @pytest.fixture

@@ -17,7 +17,7 @@ from warren.api.policy_keys import POLICY_KEYS, QUEUE_TYPES, refused_keys
 from warren.api.queue_arguments import ARGUMENTS, refused_arguments
 from warren.api.values import ANYTHING
 from warren.sandbox import HttpError
-from warren.topology.model import Entity, Key, Policy, Snapshot
+from warren.topology.model.objects import Entity, Key, Policy, Snapshot
 from warren.topology.policies.effective import Effects
 
 SOAK = os.environ.get("WARREN_SOAK") == "1"

@@ -15,7 +15,7 @@ from tests.support.cluster import Cluster
 from tests.support.half_declared import half_declare
 from tests.support.scaling import wait_replicas, worker
 from tests.support.terminal import started, take_all, warren, warren_json
-from warren.topology.parking import parking_name
+from warren.topology.model.parking import parking_name
 
 # `make replace-kills` kills at every step, on every version, with 100,000 messages.
 LONG = bool(os.environ.get("WARREN_REPLACE_LONG"))

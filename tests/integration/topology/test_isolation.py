@@ -72,7 +72,7 @@ def test_a_bug_or_a_failing_secret_stops_only_what_it_concerns(world):
 def test_a_pass_that_outlasts_its_budget_lets_a_deletion_through_and_then_finishes(watched, proxy):
     quick = """
 from warren.runtime.controllers.topology import finalizers, reconcile
-from warren.topology import plan
+from warren.topology.plan import planner as plan
 reconcile.BUDGET_SECONDS, plan.OVERTAKE_SECONDS, finalizers.DEADLINE = 0.5, 0, 0.5
 """
     world, names = watched, [f"q{number}" for number in range(12)]

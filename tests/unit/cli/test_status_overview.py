@@ -2,7 +2,7 @@ import pytest
 
 from tests.support.topology import parsed
 from warren.cli.commands.status.overview import overview, pattern_hint, problem_of
-from warren.topology.model import Entity, Key, Snapshot
+from warren.topology.model.objects import Entity, Key, Snapshot
 from warren.topology.policies.shared import prefix
 
 READY = {"observedGeneration": 1, "conditions": [{"type": "Ready", "status": "True"}]}

@@ -6,7 +6,7 @@ from warren.messages import safety
 from warren.messages.headers import Selection, death_of
 from warren.messages.safety import Level, QueueSettings, Reading
 from warren.topology.flow.graph import Flow
-from warren.topology.model import Binding, Entity, Key, Policy, Snapshot
+from warren.topology.model.objects import Binding, Entity, Key, Policy, Snapshot
 
 
 def vhost(policy, kind="quorum", arguments=None, *, version=(4, 3), bound=("k",), dlq=None, **traits):

@@ -1,7 +1,7 @@
 import pytest
 
 from tests.support.topology import parsed
-from warren.topology.accounts import may_write_secret
+from warren.topology.kinds.accounts import may_write_secret
 
 
 @pytest.mark.parametrize(

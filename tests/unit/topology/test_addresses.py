@@ -1,7 +1,7 @@
 import pytest
 
 from warren.api.resource import parse
-from warren.topology.addresses import address_of
+from warren.topology.claims.addresses import address_of
 
 
 def broker(namespace, url):

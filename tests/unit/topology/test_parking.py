@@ -5,9 +5,9 @@ from dataclasses import replace
 import pytest
 
 from warren.topology.flow.graph import Flow
-from warren.topology.model import Binding, Entity, Key, Snapshot
-from warren.topology.parking import Parking, parking_name
-from warren.topology.steps import Bind, Declare, Delete, Unbind
+from warren.topology.model.objects import Binding, Entity, Key, Snapshot
+from warren.topology.model.parking import Parking, parking_name
+from warren.topology.model.steps import Bind, Declare, Delete, Unbind
 
 JOBS = Key("queue", "jobs")
 PARKING = Parking(Entity(JOBS, "quorum"))

@@ -5,16 +5,16 @@ import pytest
 from tests.support.topology import claims_of, parsed, simulated
 from warren.api.resource import FINALIZER
 from warren.broker.snapshot import may_change_bindings, queues_moved
-from warren.topology.desired_state import DesiredState
-from warren.topology.drift import losses
-from warren.topology.model import Key, Snapshot
-from warren.topology.ownership import dead_letter_cycles
-from warren.topology.plan import Plan
+from warren.topology.claims.desired_state import DesiredState
+from warren.topology.claims.ownership import dead_letter_cycles
+from warren.topology.model.objects import Key, Snapshot
+from warren.topology.model.progress import Progress
+from warren.topology.model.records import Location, Record
+from warren.topology.model.steps import Bind, Declare, PutPolicy
+from warren.topology.plan.planner import Plan
 from warren.topology.policies import definition
-from warren.topology.progress import Progress
-from warren.topology.records import Location, Record
-from warren.topology.simulate import after
-from warren.topology.steps import Bind, Declare, PutPolicy
+from warren.topology.report.drift import losses
+from warren.topology.report.simulate import after
 
 Q, UNLIMITED = Key("queue", "q"), 2**31 - 1
 ROUTED = {"dead-letter-exchange": "warren.dlx", "dead-letter-strategy": "at-least-once"}

@@ -1,7 +1,7 @@
 import pytest
 
 from tests.support.topology import claims_of, parsed, simulated
-from warren.topology.model import Snapshot
+from warren.topology.model.objects import Snapshot
 
 UNROUTED = {"deadLetter": {"enabled": False}}
 DROPS = {"overflow": "drop-head", **UNROUTED}

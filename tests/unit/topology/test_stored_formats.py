@@ -1,8 +1,8 @@
 """What Warren leaves on brokers and in statuses. Later releases have to find it, so it must not change unnoticed."""
 
 from tests.support.topology import claims_of, parsed, simulated
-from warren.topology import accounts
-from warren.topology.model import Binding, Key, Snapshot
+from warren.topology.kinds import accounts
+from warren.topology.model.objects import Binding, Key, Snapshot
 
 
 def test_policies_exchanges_and_bindings():

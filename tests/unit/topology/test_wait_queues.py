@@ -11,14 +11,15 @@ from warren.api.conditions import Reason
 from warren.api.policy_keys import NEWEST
 from warren.manifests.graph import build
 from warren.manifests.layout import Layout
-from warren.topology import kinds, wait_queues
+from warren.topology import kinds
 from warren.topology.flow.findings import Findings
 from warren.topology.flow.graph import Flow
 from warren.topology.flow.review import intent_of
 from warren.topology.flow.settings import Death
-from warren.topology.model import Key, Policy, Snapshot
-from warren.topology.retained import retained_queues
-from warren.topology.simulate import after
+from warren.topology.kinds import wait_queues
+from warren.topology.model.objects import Key, Policy, Snapshot
+from warren.topology.report.retained import retained_queues
+from warren.topology.report.simulate import after
 
 JOBS = Key("queue", "jobs")
 DELAYS = [(), ("1s",), ("1s", "1s", "5s"), ("2s", "1s")]

@@ -90,7 +90,7 @@ def _compared_with_another_type(scope: "Scope", headers: dict[str, Any]) -> set[
 
 def _scope(layout: "Layout", exchange: str, vhost: str | None, namespace: str) -> "Scope":
     from warren.topology.flow.routing import BUILT_IN
-    from warren.topology.model import Key
+    from warren.topology.model.objects import Key
 
     start = Key("exchange", exchange)
     everywhere = exchange == "" or start in BUILT_IN

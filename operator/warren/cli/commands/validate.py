@@ -37,7 +37,7 @@ def validate(
     from warren.manifests.layout import Layout
     from warren.manifests.lint import Severity, check
     from warren.manifests.loading import load
-    from warren.topology.refusals import versions_meant
+    from warren.topology.report.refusals import versions_meant
 
     manifests = load(files, namespace)
     lenient = {Severity.WARNING, Severity.DANGLING} if allow_dangling else {Severity.WARNING}

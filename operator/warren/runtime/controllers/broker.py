@@ -26,7 +26,7 @@ from warren.runtime import metrics
 from warren.runtime.cache import Cache
 from warren.runtime.status_writer import StatusWriter
 from warren.runtime.workqueue import WorkQueue, backoff, note_progress
-from warren.topology.addresses import address_of
+from warren.topology.claims.addresses import address_of
 
 OLDEST_VERSION = (3, 13)
 MIN_CHECK_GAP = 1.0

@@ -3,13 +3,13 @@
 from collections.abc import Iterator, Mapping
 
 from warren.api.risks import Risk, RiskReason, one_of_each
-from warren.topology import wait_queues
 from warren.topology.flow.cycles import MOST_KEYS
 from warren.topology.flow.graph import DeadLetters, Flow
 from warren.topology.flow.losses import Intent, Loss, Losses, remedy_for
 from warren.topology.flow.settings import Death
 from warren.topology.flow.shovels import Shovel
-from warren.topology.model import Entity, Key
+from warren.topology.kinds import wait_queues
+from warren.topology.model.objects import Entity, Key
 
 _WHICH = {
     None: "Its dead letters",

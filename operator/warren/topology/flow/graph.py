@@ -16,8 +16,8 @@ from warren.api.policy_keys import Version
 from warren.topology.flow.routing import LAST_EXCHANGE, LAST_QUEUE, LAST_REASON, Route, Router, routes_as
 from warren.topology.flow.settings import Death, QueueSettings, queue_settings
 from warren.topology.flow.shovels import Shovel
-from warren.topology.links import Link
-from warren.topology.model import Binding, Entity, Key, Policy, Snapshot, canonical
+from warren.topology.kinds.links import Link
+from warren.topology.model.objects import Binding, Entity, Key, Policy, Snapshot, canonical
 from warren.topology.policies.effective import Effects
 from warren.topology.policies.matching import Matcher
 from warren.topology.policies.shared import dead_letter_source

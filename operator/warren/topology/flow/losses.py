@@ -9,7 +9,7 @@ from warren.topology.flow.graph import Flow
 from warren.topology.flow.routing import Route
 from warren.topology.flow.settings import RABBITMQ_DEFAULT, Death, Setting
 from warren.topology.flow.shovels import Shovel
-from warren.topology.model import Entity, Key
+from warren.topology.model.objects import Entity, Key
 from warren.topology.policies.shared import is_warrens
 
 

@@ -10,15 +10,16 @@ from warren.api.queue import QueueSpec
 from warren.api.resource import Ref, Resource
 from warren.api.risks import Risk
 from warren.api.worker import WorkerSpec
-from warren.topology import parking, wait_queues
-from warren.topology.desired import DesiredResource
-from warren.topology.desired_state import DesiredState
+from warren.topology.claims.desired_state import DesiredState
 from warren.topology.flow import symptoms
 from warren.topology.flow.findings import Findings
 from warren.topology.flow.graph import Flow, shovels_in
 from warren.topology.flow.losses import Intent
 from warren.topology.flow.symptoms import Counts, History
-from warren.topology.model import POLICY, Entity, Key, Snapshot
+from warren.topology.kinds import wait_queues
+from warren.topology.model import parking
+from warren.topology.model.desired import DesiredResource
+from warren.topology.model.objects import POLICY, Entity, Key, Snapshot
 
 # RabbitMQ does not resend a refused dead letter until 180 s after it sent it, so one nudge is not enough.
 RELEASE_SECONDS = 210.0

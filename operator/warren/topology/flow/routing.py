@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from warren.api.base import Json
-from warren.topology.model import Binding, Entity, Key, canonical
+from warren.topology.model.objects import Binding, Entity, Key, canonical
 
 BUILT_IN = {
     Key("exchange", name): Entity(Key("exchange", name), kind, internal=name == "amq.rabbitmq.trace")

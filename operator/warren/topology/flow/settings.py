@@ -6,7 +6,7 @@ from functools import cached_property
 from typing import NamedTuple
 
 from warren.api.policy_keys import DEFAULT_DELIVERY_LIMIT
-from warren.topology.model import Entity, Policy
+from warren.topology.model.objects import Entity, Policy
 from warren.topology.policies.effective import Effects
 
 RABBITMQ_DEFAULT = "RabbitMQ's default"

@@ -4,7 +4,7 @@ from typing import NamedTuple, Self
 from urllib.parse import unquote
 
 from warren.api.base import Json
-from warren.topology.model import Key
+from warren.topology.model.objects import Key
 
 
 def _is_within(uris: object, vhost: str) -> bool:

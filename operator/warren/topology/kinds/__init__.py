@@ -9,8 +9,8 @@ from warren.api.common import OnBroker
 from warren.api.kinds import KINDS
 from warren.api.policy import PolicySpec
 from warren.api.resource import Problem, Resource
-from warren.topology.desired import BrokerFacts, DesiredEntity, DesiredObject, DesiredResource, Expansion
-from warren.topology.model import OPERATOR_POLICY, Key, ObjectType
+from warren.topology.model.desired import BrokerFacts, DesiredEntity, DesiredObject, DesiredResource, Expansion
+from warren.topology.model.objects import OPERATOR_POLICY, Key, ObjectType
 from warren.topology.policies.dialect import no_delivery_limit, routed_by_name, with_no_limit_as
 
 EXPANSIONS: dict[str, Expansion] = {

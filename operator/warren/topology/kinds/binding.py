@@ -4,9 +4,9 @@ from collections.abc import Iterator
 
 from warren.api.binding import BindingSpec
 from warren.api.resource import Problem, Resource
-from warren.topology.amqp_tables import table_problems
-from warren.topology.desired import BrokerFacts, DesiredResource, Expansion
-from warren.topology.model import Binding, Key
+from warren.topology.kinds.amqp_tables import table_problems
+from warren.topology.model.desired import BrokerFacts, DesiredResource, Expansion
+from warren.topology.model.objects import Binding, Key
 
 
 def _expand(resource: Resource[BindingSpec], spec: BindingSpec, broker: BrokerFacts) -> DesiredResource:

@@ -6,10 +6,10 @@ from collections.abc import Iterator
 from warren.api.exchange import ExchangeSpec
 from warren.api.names import MAX_NAME_BYTES, UNROUTABLE_PREFIX, byte_length
 from warren.api.resource import Problem, Resource
-from warren.topology.amqp_tables import table_problems
-from warren.topology.desired import BrokerFacts, DesiredEntity, DesiredResource, Expansion
+from warren.topology.kinds.amqp_tables import table_problems
 from warren.topology.kinds.queue import fallback_queue
-from warren.topology.model import Binding, Entity, Key
+from warren.topology.model.desired import BrokerFacts, DesiredEntity, DesiredResource, Expansion
+from warren.topology.model.objects import Binding, Entity, Key
 
 
 def unroutable_prefix(broker_id: str) -> str:

@@ -7,11 +7,11 @@ from warren.api.base import Json
 from warren.api.federation import FederationUpstreamSpec
 from warren.api.resource import Problem, Resource
 from warren.api.units import milliseconds
-from warren.topology import links
-from warren.topology.desired import BrokerFacts, DesiredResource, Expansion
-from warren.topology.links import DesiredLink, Link
-from warren.topology.marks import mark_for
-from warren.topology.model import Entity, ObjectType, Snapshot
+from warren.topology.kinds import links
+from warren.topology.kinds.links import DesiredLink, Link
+from warren.topology.model.desired import BrokerFacts, DesiredResource, Expansion
+from warren.topology.model.marks import mark_for
+from warren.topology.model.objects import Entity, ObjectType, Snapshot
 
 _FIELDS = {
     "exchange": "exchange",

@@ -7,15 +7,15 @@ from warren.api.base import Json
 from warren.api.conditions import Reason, Verdict
 from warren.api.policy import PolicySpec
 from warren.api.resource import Problem, Resource
-from warren.topology.amqp_tables import table_problems
-from warren.topology.desired import BrokerFacts, DesiredObject, DesiredResource, Expansion, Obstacle
-from warren.topology.links import is_tenant
-from warren.topology.marks import mark_for
-from warren.topology.model import OPERATOR_POLICY, POLICY, Entity, Key, Policy, Snapshot, canonical
+from warren.topology.kinds.amqp_tables import table_problems
+from warren.topology.kinds.links import is_tenant
+from warren.topology.model.desired import BrokerFacts, DesiredObject, DesiredResource, Expansion, Obstacle
+from warren.topology.model.marks import mark_for
+from warren.topology.model.objects import OPERATOR_POLICY, POLICY, Entity, Key, Policy, Snapshot, canonical
+from warren.topology.model.steps import Step, Write
 from warren.topology.policies.effective import Effects
 from warren.topology.policies.matching import Matcher
 from warren.topology.policies.shared import SharedPolicies, is_warrens
-from warren.topology.steps import Step, Write
 
 _LIMITS = ("max-length", "max-length-bytes")
 # A classic queue reads its policy some time after the write, and must see the first stage before the second.

@@ -6,10 +6,10 @@ from warren.api.names import DEAD_LETTER_EXCHANGE
 from warren.api.policy_keys import policy_key
 from warren.api.queue import DeadLetter, QueueSpec
 from warren.api.resource import Problem, Resource
-from warren.topology import wait_queues
-from warren.topology.amqp_tables import table_problems
-from warren.topology.desired import BrokerFacts, DesiredEntity, DesiredResource, Expansion
-from warren.topology.model import Binding, Entity, Key, Subject
+from warren.topology.kinds import wait_queues
+from warren.topology.kinds.amqp_tables import table_problems
+from warren.topology.model.desired import BrokerFacts, DesiredEntity, DesiredResource, Expansion
+from warren.topology.model.objects import Binding, Entity, Key, Subject
 from warren.topology.policies.definition import KEEPS_EVERYTHING, dead_letter_queue, queue_definition, stated_keys
 from warren.topology.policies.shared import dead_letter_binding
 

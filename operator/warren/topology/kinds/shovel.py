@@ -9,11 +9,11 @@ from dataclasses import dataclass
 from warren.api.base import Json
 from warren.api.resource import Problem, Resource
 from warren.api.shovel import ShovelEnd, ShovelSpec
-from warren.topology import links, uris
-from warren.topology.desired import BrokerFacts, DesiredResource, Expansion
-from warren.topology.links import DesiredLink, Link
-from warren.topology.marks import mark_for
-from warren.topology.model import Key, ObjectType
+from warren.topology.kinds import links, uris
+from warren.topology.kinds.links import DesiredLink, Link
+from warren.topology.model.desired import BrokerFacts, DesiredResource, Expansion
+from warren.topology.model.marks import mark_for
+from warren.topology.model.objects import Key, ObjectType
 
 _SIDES = {"src": "source", "dest": "destination"}
 _END_FIELDS = {"queue": "queue", "exchange": "exchange", "exchange-key": "routingKey"}

@@ -8,9 +8,9 @@ from warren.api.names import MAX_NAME_BYTES, byte_length
 from warren.api.policy_keys import AGE, BYTES
 from warren.api.resource import Problem, Resource
 from warren.api.super_stream import SuperStreamSpec
-from warren.topology.desired import BrokerFacts, DesiredEntity, DesiredResource, Expansion
-from warren.topology.marks import mark_for
-from warren.topology.model import Binding, Entity, Key, Snapshot
+from warren.topology.model.desired import BrokerFacts, DesiredEntity, DesiredResource, Expansion
+from warren.topology.model.marks import mark_for
+from warren.topology.model.objects import Binding, Entity, Key, Snapshot
 
 ORDER = "x-stream-partition-order"
 

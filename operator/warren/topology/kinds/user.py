@@ -9,11 +9,11 @@ from warren.api.base import Json
 from warren.api.conditions import Reason, Verdict
 from warren.api.resource import Resource
 from warren.api.user import Rights, UserLimits, UserSpec
-from warren.topology import accounts
-from warren.topology.desired import BrokerFacts, DesiredObject, DesiredResource, Expansion, Obstacle
+from warren.topology.kinds import accounts
 from warren.topology.kinds.vhost import VHOSTS, limit_writes, parse_limits
-from warren.topology.model import Key, ObjectType, Snapshot
-from warren.topology.steps import Step, Write
+from warren.topology.model.desired import BrokerFacts, DesiredObject, DesiredResource, Expansion, Obstacle
+from warren.topology.model.objects import Key, ObjectType, Snapshot
+from warren.topology.model.steps import Step, Write
 
 
 @dataclass(frozen=True)

@@ -10,11 +10,11 @@ from warren.api.base import Json
 from warren.api.conditions import Reason, Verdict
 from warren.api.resource import Resource
 from warren.api.vhost import Limits, VhostSpec
-from warren.topology.accounts import mark
-from warren.topology.desired import BrokerFacts, DesiredObject, DesiredResource, Expansion, Obstacle
-from warren.topology.model import Key, ObjectType, Snapshot
+from warren.topology.kinds.accounts import mark
+from warren.topology.model.desired import BrokerFacts, DesiredObject, DesiredResource, Expansion, Obstacle
+from warren.topology.model.objects import Key, ObjectType, Snapshot
+from warren.topology.model.steps import Step, Write
 from warren.topology.policies.shared import broker_ids
-from warren.topology.steps import Step, Write
 
 
 @dataclass(frozen=True)

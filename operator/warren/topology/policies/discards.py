@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from warren.api.names import is_wait_queue
 from warren.api.policy_keys import DEFAULT_DELIVERY_LIMIT, POLICY_KEYS, Version
 from warren.api.units import age_in_seconds
-from warren.topology.model import Snapshot
+from warren.topology.model.objects import Snapshot
 from warren.topology.policies.effective import Effects, describe, same
 
 

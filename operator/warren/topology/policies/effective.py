@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 from warren.api.base import Json
 from warren.api.policy_keys import NEWEST, UNLIMITED, Version, Wins, policy_key
 from warren.api.units import age_in_seconds
-from warren.topology.model import Entity, Policy, Snapshot, canonical
+from warren.topology.model.objects import Entity, Policy, Snapshot, canonical
 from warren.topology.policies.matching import Match, Matcher
 from warren.topology.policies.shared import is_warrens
 

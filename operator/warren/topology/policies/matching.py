@@ -15,7 +15,7 @@ import pcre2
 import re2
 
 from warren import limits
-from warren.topology.model import Entity, Policy
+from warren.topology.model.objects import Entity, Policy
 from warren.topology.policies.pattern_index import Index
 
 _RE2 = re2.Options()

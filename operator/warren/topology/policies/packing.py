@@ -10,10 +10,10 @@ from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import replace
 
-from warren.topology.model import Key, Policy
+from warren.topology.model.objects import Key, Policy
+from warren.topology.model.steps import DeletePolicy, PutPolicy
 from warren.topology.policies import patterns
 from warren.topology.policies.shared import Settings, SharedPolicies, SharedPolicy, digest, prefix
-from warren.topology.steps import DeletePolicy, PutPolicy
 
 Targets = Mapping[Key, Settings | None]
 """The settings that each name should have, or None for no policy. A name that is absent stays as it is."""

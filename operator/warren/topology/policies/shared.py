@@ -16,7 +16,7 @@ from typing import NamedTuple, Self
 
 from warren.api.base import Json
 from warren.api.names import DEAD_LETTER_EXCHANGE
-from warren.topology.model import Binding, Key, Policy, Snapshot, canonical
+from warren.topology.model.objects import Binding, Key, Policy, Snapshot, canonical
 from warren.topology.policies import patterns
 
 _NAME = re.compile(r"warren:([^:]+):([0-9a-f]{12}):(\d+)")

@@ -20,7 +20,7 @@ from warren.broker.snapshot import read_structure, with_totals
 from warren.topology.flow.findings import Findings
 from warren.topology.flow.graph import Flow
 from warren.topology.flow.losses import Intent
-from warren.topology.model import Entity, Key
+from warren.topology.model.objects import Entity, Key
 
 FIRST_SEED = int(os.environ.get("WARREN_SEED", "1"))
 SEEDS = range(FIRST_SEED, FIRST_SEED + (12 if SOAK else 1))

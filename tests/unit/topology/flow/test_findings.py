@@ -8,8 +8,8 @@ from warren.api.names import DEAD_LETTER_EXCHANGE, return_exchange_name
 from warren.topology.flow.findings import Findings
 from warren.topology.flow.graph import Flow
 from warren.topology.flow.losses import Intent
-from warren.topology.links import Link
-from warren.topology.model import Binding, Entity, Key, Policy, Snapshot
+from warren.topology.kinds.links import Link
+from warren.topology.model.objects import Binding, Entity, Key, Policy, Snapshot
 from warren.topology.policies.shared import dead_letter_binding
 
 KEEPS = {"dead_letter_strategy": "at-least-once", "overflow": "reject-publish"}

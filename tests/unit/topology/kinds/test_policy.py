@@ -3,7 +3,7 @@ from dataclasses import replace
 import pytest
 
 from tests.support.topology import claims_of, parsed, simulated
-from warren.topology.model import Entity, Key, Policy, Snapshot
+from warren.topology.model.objects import Entity, Key, Policy, Snapshot
 
 THEIRS = Key("queue", "theirs")
 KEEPS = {"dead-letter-exchange": "x", "dead-letter-strategy": "at-least-once", "overflow": "reject-publish"}

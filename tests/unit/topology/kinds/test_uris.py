@@ -1,6 +1,6 @@
 import pytest
 
-from warren.topology import uris
+from warren.topology.kinds import uris
 
 ONE, TWO = "amqp://app:p,w@one/shop", "amqps://app:pw@two:5671/%2F"
 

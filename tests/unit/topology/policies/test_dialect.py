@@ -3,7 +3,7 @@ from dataclasses import replace
 import pytest
 
 from tests.support.topology import claims_of, parsed, simulated
-from warren.topology.model import Key, Snapshot
+from warren.topology.model.objects import Key, Snapshot
 from warren.topology.policies.effective import Effects
 
 UNROUTED = {"deadLetter": {"enabled": False}}

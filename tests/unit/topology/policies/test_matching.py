@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from warren import limits
-from warren.topology.model import Entity, Key, Policy
+from warren.topology.model.objects import Entity, Key, Policy
 from warren.topology.policies import matching, patterns
 from warren.topology.policies.matching import Matcher, Postponed, Undecided, matches
 

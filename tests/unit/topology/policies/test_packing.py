@@ -7,14 +7,14 @@ from hypothesis import strategies as st
 
 from tests.support.topology import claims_of, parsed, simulated
 from warren.api.conditions import Reason, Verdict
-from warren.topology.desired_state import DesiredState
-from warren.topology.model import Key, Snapshot
-from warren.topology.plan import Plan
+from warren.topology.claims.desired_state import DesiredState
+from warren.topology.model.objects import Key, Snapshot
+from warren.topology.model.progress import Progress
+from warren.topology.model.steps import Declare, DeletePolicy, PutPolicy
+from warren.topology.plan.planner import Plan
 from warren.topology.policies import matching, patterns
 from warren.topology.policies.shared import SharedPolicies
-from warren.topology.progress import Progress
-from warren.topology.simulate import after
-from warren.topology.steps import Declare, DeletePolicy, PutPolicy
+from warren.topology.report.simulate import after
 
 # Long enough to fill several patterns, and full of what a pattern would take for syntax.
 NAMES = [f"{stem}{tail * 90}" for stem in ("a.b", "axb", "a|b", "a", "(ž", "\\z", "$") for tail in ("", "+", "é")]

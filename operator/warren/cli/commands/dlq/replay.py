@@ -28,7 +28,7 @@ from warren.operations.transfer.running import (
     sending_to,
     target_hazards,
 )
-from warren.topology import wait_queues
+from warren.topology.kinds import wait_queues
 
 
 @dataclass(frozen=True)

@@ -13,7 +13,7 @@ from warren.kube.client import Kube
 from warren.kube.credentials import Credentials
 from warren.kube.errors import KubeError
 from warren.kube.secrets import USER_ANNOTATION, Secret
-from warren.topology.desired import DesiredObject, DesiredResource
+from warren.topology.model.desired import DesiredObject, DesiredResource
 
 SecretManifests = dict[tuple[str, str], Json]
 """By namespace and name."""

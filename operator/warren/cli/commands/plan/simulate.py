@@ -18,13 +18,13 @@ from warren.operations.connection import BrokerConnection
 from warren.operations.errors import Failure
 from warren.operations.session import Session
 from warren.topology import kinds
-from warren.topology.addresses import address_of
-from warren.topology.admission import Members, admit
+from warren.topology.claims.addresses import address_of
+from warren.topology.claims.admission import Members, admit
+from warren.topology.claims.ownership import own_fault, resolve_claims
 from warren.topology.flow.routing import BUILT_IN
-from warren.topology.model import Snapshot
-from warren.topology.ownership import own_fault, resolve_claims
-from warren.topology.simulate import simulate
-from warren.topology.status import unreadable
+from warren.topology.model.objects import Snapshot
+from warren.topology.report.simulate import simulate
+from warren.topology.report.status import unreadable
 
 
 @dataclass

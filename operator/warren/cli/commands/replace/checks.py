@@ -9,10 +9,10 @@ from warren.broker.errors import Refused
 from warren.messages import safety
 from warren.messages.safety import Hazard, Level, QueueSettings
 from warren.operations.transfer.queues import BrokerQueue
-from warren.topology.desired import DesiredEntity
 from warren.topology.flow.graph import Flow
-from warren.topology.model import Key
-from warren.topology.parking import Parking
+from warren.topology.model.desired import DesiredEntity
+from warren.topology.model.objects import Key
+from warren.topology.model.parking import Parking
 from warren.topology.policies.effective import Effects
 
 # Other types, such as the consistent-hash exchange, route differently once a binding has been moved.

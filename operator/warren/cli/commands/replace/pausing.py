@@ -15,7 +15,7 @@ from warren.kube.client import resource_path
 from warren.operations.errors import Failure
 from warren.operations.session import Session
 from warren.operations.transfer.queues import BrokerQueue
-from warren.topology.parking import REPLACING
+from warren.topology.model.parking import REPLACING
 
 _POLL_SECONDS = 0.5
 _PENDING = "Pending"

@@ -32,14 +32,14 @@ from warren.operations.errors import Failure
 from warren.operations.session import Session
 from warren.operations.transfer.queues import BrokerQueue, locate
 from warren.operations.transfer.running import run_transfer, sending_to
-from warren.topology import progress
-from warren.topology.desired import BrokerFacts
 from warren.topology.flow.graph import Flow
-from warren.topology.half_made import STARTS_CONFIGURED
 from warren.topology.kinds import expand
-from warren.topology.model import Entity, Snapshot, canonical
-from warren.topology.parking import REPLACING, Parking
-from warren.topology.steps import Declare, Delete, Step
+from warren.topology.model import progress
+from warren.topology.model.desired import BrokerFacts
+from warren.topology.model.objects import Entity, Snapshot, canonical
+from warren.topology.model.parking import REPLACING, Parking
+from warren.topology.model.steps import Declare, Delete, Step
+from warren.topology.plan.half_made import STARTS_CONFIGURED
 
 # RabbitMQ's count of unacknowledged messages can be 5 s old, so a queue is empty once it has said so for longer.
 _EMPTY_SECONDS = 6.0

@@ -34,13 +34,12 @@ from warren.messages.safety import QueueSettings
 from warren.operations.connection import BrokerConnection, explain
 from warren.operations.errors import Failure
 from warren.operations.session import Session
-from warren.topology import wait_queues
-from warren.topology.desired import DesiredResource
 from warren.topology.flow.graph import Flow
-from warren.topology.kinds import expand
-from warren.topology.model import Key, Snapshot
+from warren.topology.kinds import expand, wait_queues
+from warren.topology.model.desired import DesiredResource
+from warren.topology.model.objects import Key, Snapshot
 from warren.topology.policies.shared import dead_letter_source
-from warren.topology.retained import MARKED_KINDS, retained_objects, retained_queues
+from warren.topology.report.retained import MARKED_KINDS, retained_objects, retained_queues
 
 _CONCURRENT_COUNTS = 16
 

@@ -12,8 +12,8 @@ from warren.api.following import followed_queues
 from warren.api.kinds import QUEUE, WORKER
 from warren.api.resource import Ref, Resource, is_kind
 from warren.api.worker import WorkerSpec
-from warren.topology.model import Snapshot
-from warren.topology.parking import REPLACING
+from warren.topology.model.objects import Snapshot
+from warren.topology.model.parking import REPLACING
 from warren.topology.policies.shared import prefix
 
 PENDING = "Pending"

@@ -13,12 +13,13 @@ from warren.runtime.controllers.context import Context
 from warren.runtime.controllers.topology import members
 from warren.runtime.controllers.topology.members import Scope
 from warren.runtime.controllers.topology.other_brokers import OtherBrokers
-from warren.topology import kinds, quarantine
-from warren.topology.desired import BrokerFacts, DesiredResource
-from warren.topology.model import Snapshot
-from warren.topology.ownership import Claims, own_fault, resolve_claims
+from warren.topology import kinds
+from warren.topology.claims.ownership import Claims, own_fault, resolve_claims
+from warren.topology.model.desired import BrokerFacts, DesiredResource
+from warren.topology.model.objects import Snapshot
+from warren.topology.model.records import Record
 from warren.topology.policies.shared import broker_ids
-from warren.topology.records import Record
+from warren.topology.report import quarantine
 
 
 @dataclass

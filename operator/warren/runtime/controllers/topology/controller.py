@@ -34,9 +34,9 @@ from warren.runtime.leader import NotLeader
 from warren.runtime.readings import VhostReading, reading_of
 from warren.runtime.status_writer import in_parallel
 from warren.runtime.workqueue import WorkQueue, backoff
-from warren.topology.marks import marks_of
-from warren.topology.plan import Plan
-from warren.topology.status import unreadable
+from warren.topology.model.marks import marks_of
+from warren.topology.plan.planner import Plan
+from warren.topology.report.status import unreadable
 
 log = logging.getLogger(__name__)
 

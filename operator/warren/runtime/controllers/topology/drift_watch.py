@@ -14,7 +14,7 @@ from warren.broker.errors import BrokerError
 from warren.runtime.controllers.broker import BrokerController, Connection
 from warren.runtime.controllers.topology.members import Scope
 from warren.runtime.workqueue import WorkQueue
-from warren.topology.model import Policy
+from warren.topology.model.objects import Policy
 
 INTERVAL = 1.5
 SHARE_OF_TIME = 0.05

@@ -13,7 +13,7 @@ from warren.api.resource import FINALIZER, Ref, Resource
 from warren.runtime.controllers.context import Context
 from warren.runtime.status_writer import CONCURRENT_WRITES, in_parallel
 from warren.runtime.workqueue import WorkQueue
-from warren.topology.deletion import deletes_nothing, given_up
+from warren.topology.plan.deletion import deletes_nothing, given_up
 
 DEADLINE = 75.0
 # A Broker or Secret that went first is not coming back.

@@ -8,10 +8,10 @@ from warren import clock
 from warren.broker import idle, raft
 from warren.broker.errors import BrokerError
 from warren.broker.management import Management
-from warren.topology.desired_state import DesiredState
-from warren.topology.made_again import mark_for, marked_queues
-from warren.topology.model import Key, RaftLog, Snapshot
-from warren.topology.steps import Declare, Delete, DeleteIfIdle, Step
+from warren.topology.claims.desired_state import DesiredState
+from warren.topology.model.objects import Key, RaftLog, Snapshot
+from warren.topology.model.steps import Declare, Delete, DeleteIfIdle, Step
+from warren.topology.plan.made_again import mark_for, marked_queues
 
 _BUDGET_SECONDS = 10.0
 # A node can be cut off just after its member has answered, so the names of deleted queues are kept for a while.

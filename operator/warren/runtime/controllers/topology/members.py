@@ -9,10 +9,10 @@ from warren.api.resource import Ref, Resource
 from warren.api.syntax import is_namespace
 from warren.runtime.controllers.context import Context
 from warren.runtime.status_writer import in_parallel
-from warren.topology import admission
-from warren.topology.admission import Members
+from warren.topology.claims import admission
+from warren.topology.claims.admission import Members
+from warren.topology.claims.ownership import own_fault
 from warren.topology.kinds import IN_A_VHOST, ON_THE_SERVER
-from warren.topology.ownership import own_fault
 
 # For more than this, one list of the whole cluster is quicker.
 MOST_NAMESPACES_LISTED = 8

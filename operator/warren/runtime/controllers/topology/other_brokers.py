@@ -15,9 +15,9 @@ from warren.runtime.controllers.context import Context
 from warren.runtime.controllers.topology import members
 from warren.runtime.controllers.topology.members import Scope
 from warren.topology import kinds
-from warren.topology.admission import further_vhosts
-from warren.topology.model import Key, Subject
-from warren.topology.ownership import claimed_keys
+from warren.topology.claims.admission import further_vhosts
+from warren.topology.claims.ownership import claimed_keys
+from warren.topology.model.objects import Key, Subject
 
 
 def _has_been_there(resource: Resource[Any]) -> bool:

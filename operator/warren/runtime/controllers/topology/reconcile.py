@@ -26,18 +26,19 @@ from warren.runtime.controllers.topology.report import Report
 from warren.runtime.controllers.topology.risks import RiskWatch
 from warren.runtime.controllers.topology.starts import StartWatch
 from warren.runtime.status_writer import in_parallel
-from warren.topology import deletion, kinds
-from warren.topology.adoption import records_to_write_first
-from warren.topology.converge import converge
-from warren.topology.desired import DesiredResource
-from warren.topology.desired_state import DesiredState
-from warren.topology.hash_rings import keeping_rings
-from warren.topology.model import Binding, Key, Snapshot, Subject
-from warren.topology.ownership import Claims
-from warren.topology.plan import Plan
-from warren.topology.progress import Progress
-from warren.topology.records import Record
-from warren.topology.steps import Declare, Delete, DeleteIfIdle, Step, bindings_of, removes
+from warren.topology import kinds
+from warren.topology.claims.desired_state import DesiredState
+from warren.topology.claims.ownership import Claims
+from warren.topology.model.desired import DesiredResource
+from warren.topology.model.objects import Binding, Key, Snapshot, Subject
+from warren.topology.model.progress import Progress
+from warren.topology.model.records import Record
+from warren.topology.model.steps import Declare, Delete, DeleteIfIdle, Step, bindings_of, removes
+from warren.topology.plan import deletion
+from warren.topology.plan.adoption import records_to_write_first
+from warren.topology.plan.converge import converge
+from warren.topology.plan.hash_rings import keeping_rings
+from warren.topology.plan.planner import Plan
 
 log = logging.getLogger(__name__)
 

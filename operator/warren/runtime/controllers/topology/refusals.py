@@ -10,7 +10,7 @@ from warren.runtime.controllers.topology.finalizers import Finalizers
 from warren.runtime.controllers.topology.members import Scope
 from warren.runtime.status_writer import in_parallel
 from warren.runtime.workqueue import WorkQueue
-from warren.topology.deletion import retained
+from warren.topology.plan.deletion import retained
 
 
 class Refusals:

@@ -11,9 +11,9 @@ from warren.broker.counts import MOST_READ_BY_NAME, read_counts
 from warren.broker.depth import Totals
 from warren.broker.errors import BrokerError
 from warren.broker.management import Management
-from warren.topology.desired_state import DesiredState
+from warren.topology.claims.desired_state import DesiredState
 from warren.topology.flow.review import Review
-from warren.topology.model import Key
+from warren.topology.model.objects import Key
 
 # RabbitMQ samples its counters every 5 s, and listing them for all queues is the dearest read that Warren makes.
 BY_NAME_INTERVAL = 4.0

@@ -9,8 +9,8 @@ from warren import clock
 from warren.broker import raft
 from warren.broker.errors import BrokerError
 from warren.broker.management import Management
-from warren.topology.made_again import marked_queues
-from warren.topology.model import Key, Snapshot
+from warren.topology.model.objects import Key, Snapshot
+from warren.topology.plan.made_again import marked_queues
 
 _BUDGET_SECONDS = 10.0
 

@@ -9,20 +9,21 @@ from functools import cached_property
 
 from warren.api.names import is_dead_letter_exchange
 from warren.api.resource import Ref
-from warren.topology import deletion, half_made, parking, transitions
-from warren.topology.desired import DesiredEntity, DesiredObject
-from warren.topology.desired_state import DesiredState
-from warren.topology.draining import Draining
+from warren.topology.claims.desired_state import DesiredState
 from warren.topology.flow.graph import Flow
-from warren.topology.hash_rings import keeping_rings
 from warren.topology.kinds.exchange import unroutable_prefix
-from warren.topology.made_again import MadeAgain
-from warren.topology.marks import marks_of, unmark
-from warren.topology.model import Binding, Entity, Key, Snapshot
+from warren.topology.model import parking
+from warren.topology.model.desired import DesiredEntity, DesiredObject
+from warren.topology.model.marks import marks_of, unmark
+from warren.topology.model.objects import Binding, Entity, Key, Snapshot
+from warren.topology.model.progress import Progress
+from warren.topology.model.steps import Bind, Declare, Delete, Step, Unbind
+from warren.topology.plan import deletion, half_made, transitions
+from warren.topology.plan.draining import Draining
+from warren.topology.plan.hash_rings import keeping_rings
+from warren.topology.plan.made_again import MadeAgain
 from warren.topology.policies import packing
 from warren.topology.policies.shared import dead_letter_source
-from warren.topology.progress import Progress
-from warren.topology.steps import Bind, Declare, Delete, Step, Unbind
 
 OVERTAKE_SECONDS = 15.0
 

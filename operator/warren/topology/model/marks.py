@@ -10,9 +10,9 @@ from typing import Any, NamedTuple
 
 from warren.api.base import Json
 from warren.api.resource import Resource
-from warren.topology.desired import BrokerFacts, DesiredObject, Obstacle
-from warren.topology.model import Key, ObjectType, Snapshot, canonical
-from warren.topology.steps import Step, Write
+from warren.topology.model.desired import BrokerFacts, DesiredObject, Obstacle
+from warren.topology.model.objects import Key, ObjectType, Snapshot, canonical
+from warren.topology.model.steps import Step, Write
 
 _FIELDS = ("broker", "vhost", "type", "name")
 

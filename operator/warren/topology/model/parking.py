@@ -19,8 +19,8 @@ from dataclasses import dataclass
 
 from warren.api.policy_keys import UNLIMITED
 from warren.api.risks import Risk, RiskReason
-from warren.topology.model import Binding, Entity, Key, Snapshot
-from warren.topology.steps import Bind, Declare, Delete, Step, Unbind
+from warren.topology.model.objects import Binding, Entity, Key, Snapshot
+from warren.topology.model.steps import Bind, Declare, Delete, Step, Unbind
 
 REPLACING = "warren.dev/replacing"
 """The annotation on each resource that the command has paused. Its value is the Queue's NAMESPACE/NAME."""

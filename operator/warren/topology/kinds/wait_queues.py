@@ -23,8 +23,8 @@ from dataclasses import dataclass, replace
 from warren.api import names
 from warren.api.conditions import Reason, Verdict
 from warren.api.units import milliseconds
-from warren.topology.desired import BrokerFacts, DesiredEntity, DesiredResource
-from warren.topology.model import Binding, Entity, Key, Snapshot, Subject
+from warren.topology.model.desired import BrokerFacts, DesiredEntity, DesiredResource
+from warren.topology.model.objects import Binding, Entity, Key, Snapshot, Subject
 from warren.topology.policies.definition import KEEPS_EVERYTHING
 from warren.topology.policies.shared import SOURCE_HEADER
 

@@ -15,11 +15,11 @@ from warren.api.conditions import Reason, Verdict
 from warren.api.links import LinkSpec, UriRef
 from warren.api.resource import Problem, Resource
 from warren.api.units import milliseconds
-from warren.topology import uris
-from warren.topology.amqp_tables import table_problems
-from warren.topology.desired import DesiredObject, Obstacle
-from warren.topology.model import Key, Snapshot, canonical
-from warren.topology.steps import Step, Write
+from warren.topology.kinds import uris
+from warren.topology.kinds.amqp_tables import table_problems
+from warren.topology.model.desired import DesiredObject, Obstacle
+from warren.topology.model.objects import Key, Snapshot, canonical
+from warren.topology.model.steps import Step, Write
 
 _CAUSES = {
     r"auth_failure|login was refused": "the login was refused. Check the user and password in the URI",

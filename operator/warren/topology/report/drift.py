@@ -3,12 +3,12 @@
 from typing import NamedTuple
 
 from warren.api.conditions import ready_condition
-from warren.topology.desired import DesiredEntity, DesiredResource
 from warren.topology.flow.graph import Flow
-from warren.topology.model import Binding, Key, Subject
-from warren.topology.plan import Plan
+from warren.topology.model.desired import DesiredEntity, DesiredResource
+from warren.topology.model.objects import Binding, Key, Subject
+from warren.topology.model.records import Record
+from warren.topology.plan.planner import Plan
 from warren.topology.policies.shared import prefix
-from warren.topology.records import Record
 
 
 class Loss(NamedTuple):

@@ -5,13 +5,13 @@ from dataclasses import dataclass, field, replace
 
 from warren.api.base import Json
 from warren.api.conditions import Event, Reason, Verdict
-from warren.topology.adoption import is_adopted, record_after
-from warren.topology.desired import DesiredEntity, DesiredResource
-from warren.topology.marks import DesiredMark, marked_by
-from warren.topology.model import Binding, Key, Subject
-from warren.topology.plan import Plan
+from warren.topology.model.desired import DesiredEntity, DesiredResource
+from warren.topology.model.marks import DesiredMark, marked_by
+from warren.topology.model.objects import Binding, Key, Subject
+from warren.topology.plan.adoption import is_adopted, record_after
+from warren.topology.plan.planner import Plan
 from warren.topology.policies.shared import is_warrens
-from warren.topology.policy_status import hidden_policy, policy_faults
+from warren.topology.report.policy_status import hidden_policy, policy_faults
 
 # What RabbitMQ gives a quorum queue by default, and the fewest that outlive the loss of a node.
 _USUAL_MEMBERS = 3

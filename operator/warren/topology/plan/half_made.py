@@ -1,10 +1,10 @@
 """What to do about a quorum queue whose declare was cut short. `broker.raft` says how that comes about."""
 
 from warren.api.names import is_wait_queue
-from warren.topology.desired import DesiredEntity, DesiredResource
-from warren.topology.desired_state import DesiredState
-from warren.topology.made_again import marked_queues
-from warren.topology.model import Key
+from warren.topology.claims.desired_state import DesiredState
+from warren.topology.model.desired import DesiredEntity, DesiredResource
+from warren.topology.model.objects import Key
+from warren.topology.plan.made_again import marked_queues
 
 # Before this version, a quorum queue is told its TTL and some other settings in a last step of the declare.
 STARTS_CONFIGURED = (4, 2)

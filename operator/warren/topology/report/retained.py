@@ -3,12 +3,11 @@
 from collections.abc import Iterable
 
 from warren.api.kinds import FEDERATION_UPSTREAM, POLICY, SHOVEL, SUPER_STREAM
-from warren.topology import wait_queues
-from warren.topology.desired import DesiredResource
-from warren.topology.kinds import EXPANSIONS, claimed_key
+from warren.topology.kinds import EXPANSIONS, claimed_key, wait_queues
 from warren.topology.kinds.superstream import ORDER
-from warren.topology.marks import mark_key, marks_of
-from warren.topology.model import OPERATOR_POLICY, Key, Snapshot
+from warren.topology.model.desired import DesiredResource
+from warren.topology.model.marks import mark_key, marks_of
+from warren.topology.model.objects import OPERATOR_POLICY, Key, Snapshot
 from warren.topology.policies.shared import SharedPolicies, dead_letter_source
 
 MARKED_KINDS = (POLICY, SHOVEL, FEDERATION_UPSTREAM, SUPER_STREAM)

@@ -8,9 +8,9 @@ from typing import Any
 from warren.api.conditions import Reason, Verdict
 from warren.api.resource import PAUSED, Ref, Resource
 from warren.topology import kinds
-from warren.topology.desired import BrokerFacts, DesiredResource
-from warren.topology.model import Key, Subject
-from warren.topology.records import Record
+from warren.topology.model.desired import BrokerFacts, DesiredResource
+from warren.topology.model.objects import Key, Subject
+from warren.topology.model.records import Record
 
 
 @dataclass(frozen=True)

@@ -11,11 +11,11 @@ from collections.abc import Iterator
 from functools import cached_property
 
 from warren.api.conditions import Reason, Verdict
-from warren.topology import parking
-from warren.topology.desired import DesiredResource
-from warren.topology.desired_state import DesiredState
-from warren.topology.model import Binding, Entity, Key, RaftLog, Snapshot
-from warren.topology.steps import Delete, DeleteIfIdle, Step
+from warren.topology.claims.desired_state import DesiredState
+from warren.topology.model import parking
+from warren.topology.model.desired import DesiredResource
+from warren.topology.model.objects import Binding, Entity, Key, RaftLog, Snapshot
+from warren.topology.model.steps import Delete, DeleteIfIdle, Step
 
 _SUFFIX = ".unproven"
 

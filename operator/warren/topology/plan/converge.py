@@ -8,9 +8,9 @@ from collections.abc import Mapping, Sequence
 from typing import Protocol
 
 from warren.api.conditions import Reason, Verdict
-from warren.topology.desired import DesiredObject, DesiredResource
-from warren.topology.plan import Plan, rerouted_by
-from warren.topology.steps import Step, Unbind, summary
+from warren.topology.model.desired import DesiredObject, DesiredResource
+from warren.topology.model.steps import Step, Unbind, summary
+from warren.topology.plan.planner import Plan, rerouted_by
 
 # On a cluster a write may take a moment to show on another node, so a step gets a second try.
 TRIES_PER_STEP = 2

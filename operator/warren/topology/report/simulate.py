@@ -7,18 +7,28 @@ from dataclasses import dataclass, replace
 from warren.api.names import is_wait_queue
 from warren.api.resource import Ref
 from warren.api.risks import ACCEPT_RISK, Risk, unaccepted
-from warren.topology.converge import Secrets, converge
-from warren.topology.desired_state import DesiredState
+from warren.topology.claims.desired_state import DesiredState
+from warren.topology.claims.ownership import Claims
 from warren.topology.flow.review import Review
-from warren.topology.model import OPERATOR_POLICY, POLICY, Entity, Snapshot
-from warren.topology.ownership import Claims
-from warren.topology.plan import Plan
+from warren.topology.model.objects import OPERATOR_POLICY, POLICY, Entity, Snapshot
+from warren.topology.model.progress import Progress
+from warren.topology.model.steps import (
+    Bind,
+    Declare,
+    Delete,
+    DeleteIfIdle,
+    DeletePolicy,
+    PutPolicy,
+    Step,
+    Unbind,
+    Write,
+)
+from warren.topology.plan.converge import Secrets, converge
+from warren.topology.plan.planner import Plan
 from warren.topology.policies.discards import new_discards
 from warren.topology.policies.effective import Effects
 from warren.topology.policies.shared import SharedPolicies
-from warren.topology.progress import Progress
-from warren.topology.status import Outcome, outcome_of
-from warren.topology.steps import Bind, Declare, Delete, DeleteIfIdle, DeletePolicy, PutPolicy, Step, Unbind, Write
+from warren.topology.report.status import Outcome, outcome_of
 
 
 @dataclass(frozen=True)

@@ -13,9 +13,9 @@ from warren.api.conditions import Reason, Verdict
 from warren.api.policy_keys import NEWEST, Version
 from warren.api.resource import Problem, Resource
 from warren.api.vhost import Limits
-from warren.topology.model import Binding, Entity, Key, ObjectType, Snapshot, Subject, canonical
-from warren.topology.records import Location, Record
-from warren.topology.steps import Declare, Delete, Step
+from warren.topology.model.objects import Binding, Entity, Key, ObjectType, Snapshot, Subject, canonical
+from warren.topology.model.records import Location, Record
+from warren.topology.model.steps import Declare, Delete, Step
 
 
 class BrokerFacts(NamedTuple):

@@ -6,10 +6,10 @@ from typing import Any
 
 from warren.api.conditions import Reason, Verdict
 from warren.api.resource import TAKE_OVER, Ref, Resource
-from warren.topology.desired import DesiredEntity, DesiredObject, DesiredResource
-from warren.topology.marks import marked_by
-from warren.topology.model import Binding, Key, Policy, Snapshot, canonical
-from warren.topology.ownership import Claims
+from warren.topology.claims.ownership import Claims
+from warren.topology.model.desired import DesiredEntity, DesiredObject, DesiredResource
+from warren.topology.model.marks import marked_by
+from warren.topology.model.objects import Binding, Key, Policy, Snapshot, canonical
 from warren.topology.policies.effective import Effects, lost_keys
 from warren.topology.policies.shared import Settings, SharedPolicies, is_warrens
 

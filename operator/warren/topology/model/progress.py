@@ -5,9 +5,9 @@ from dataclasses import dataclass, field
 
 from warren.api.conditions import Verdict
 from warren.api.resource import Ref
-from warren.topology.model import Binding, Key, Snapshot, Subject
-from warren.topology.records import Record
-from warren.topology.steps import Bind, Declare, PutPolicy, Step, Write
+from warren.topology.model.objects import Binding, Key, Snapshot, Subject
+from warren.topology.model.records import Record
+from warren.topology.model.steps import Bind, Declare, PutPolicy, Step, Write
 
 
 @dataclass(frozen=True)

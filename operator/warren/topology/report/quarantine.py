@@ -4,14 +4,14 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from warren.api.resource import Resource
-from warren.topology.desired import BrokerFacts
-from warren.topology.desired_state import DesiredState
+from warren.topology.claims.desired_state import DesiredState
+from warren.topology.claims.ownership import resolve_claims
 from warren.topology.flow.review import Review
-from warren.topology.model import Snapshot
-from warren.topology.ownership import resolve_claims
-from warren.topology.plan import Plan
-from warren.topology.progress import Progress
-from warren.topology.status import outcome_of
+from warren.topology.model.desired import BrokerFacts
+from warren.topology.model.objects import Snapshot
+from warren.topology.model.progress import Progress
+from warren.topology.plan.planner import Plan
+from warren.topology.report.status import outcome_of
 
 
 def _error_in(resources: Sequence[Resource[Any]], broker: BrokerFacts, snapshot: Snapshot) -> Exception | None:

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple, Self
 
 from warren.api.base import Json
 from warren.api.resource import Resource
-from warren.topology.model import Binding, Key, Snapshot
+from warren.topology.model.objects import Binding, Key, Snapshot
 
 
 class Location(NamedTuple):

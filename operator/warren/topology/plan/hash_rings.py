@@ -8,8 +8,8 @@ are plainly missing, and the next pass makes them.
 from collections.abc import Sequence
 from dataclasses import replace
 
-from warren.topology.model import Snapshot
-from warren.topology.steps import Step, Unbind
+from warren.topology.model.objects import Snapshot
+from warren.topology.model.steps import Step, Unbind
 
 
 def keeping_rings(steps: Sequence[Step], snapshot: Snapshot) -> Sequence[Step]:

@@ -6,12 +6,12 @@ existed before is recorded only once Warren has taken it on.
 
 from collections.abc import Collection, Iterator
 
-from warren.topology.desired import DesiredEntity, DesiredObject, DesiredResource
-from warren.topology.desired_state import DesiredState
-from warren.topology.model import Binding, Key, Subject
-from warren.topology.plan import Plan
-from warren.topology.records import Record
-from warren.topology.steps import Step, bindings_of
+from warren.topology.claims.desired_state import DesiredState
+from warren.topology.model.desired import DesiredEntity, DesiredObject, DesiredResource
+from warren.topology.model.objects import Binding, Key, Subject
+from warren.topology.model.records import Record
+from warren.topology.model.steps import Step, bindings_of
+from warren.topology.plan.planner import Plan
 
 
 def is_adopted(plan: Plan, wanted: DesiredObject) -> bool:

@@ -8,17 +8,16 @@ from typing import Any
 from warren.api.conditions import Event
 from warren.api.names import is_dead_letter_exchange, is_return_exchange
 from warren.api.resource import FINALIZER, Ref, Resource
-from warren.topology import wait_queues
-from warren.topology.desired import DesiredEntity, DesiredObject, DesiredResource, Obstacle, deletion_policy
-from warren.topology.desired_state import DesiredState
+from warren.topology.claims.desired_state import DesiredState
+from warren.topology.claims.ownership import Claims, claimed_keys
 from warren.topology.flow.graph import Flow
-from warren.topology.kinds import claimed_key
-from warren.topology.marks import DesiredMark
-from warren.topology.model import Binding, Entity, Key, Subject
-from warren.topology.ownership import Claims, claimed_keys
-from warren.topology.progress import Progress
-from warren.topology.records import Record
-from warren.topology.steps import DeleteIfIdle, Step, Unbind
+from warren.topology.kinds import claimed_key, wait_queues
+from warren.topology.model.desired import DesiredEntity, DesiredObject, DesiredResource, Obstacle, deletion_policy
+from warren.topology.model.marks import DesiredMark
+from warren.topology.model.objects import Binding, Entity, Key, Subject
+from warren.topology.model.progress import Progress
+from warren.topology.model.records import Record
+from warren.topology.model.steps import DeleteIfIdle, Step, Unbind
 
 IDLE_SECONDS = 15.0
 PATIENCE = 60.0

@@ -3,12 +3,12 @@
 from dataclasses import dataclass, field
 
 from warren.api.conditions import Reason, Verdict
-from warren.topology.desired import DesiredEntity
-from warren.topology.desired_state import DesiredState
-from warren.topology.model import Entity, Key
+from warren.topology.claims.desired_state import DesiredState
+from warren.topology.model.desired import DesiredEntity
+from warren.topology.model.objects import Entity, Key
+from warren.topology.model.progress import Progress
 from warren.topology.policies.dialect import no_delivery_limit
 from warren.topology.policies.shared import Settings, digest
-from warren.topology.progress import Progress
 
 # RabbitMQ's totals are up to 5 s old, so only a later reading shows what was held when an edit arrived.
 TOTALS_AGE = 6.0

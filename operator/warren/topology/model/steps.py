@@ -6,7 +6,7 @@ from typing import Any
 
 from warren.api.base import Json
 from warren.api.conditions import Verdict
-from warren.topology.model import Binding, Entity, Key, Policy, Subject, canonical
+from warren.topology.model.objects import Binding, Entity, Key, Policy, Subject, canonical
 
 
 def _names(keys: tuple[Key, ...]) -> str:

@@ -4,10 +4,10 @@ from collections.abc import Iterator
 
 from warren.api.conditions import Reason, Verdict
 from warren.api.names import DEAD_LETTER_EXCHANGE
-from warren.topology.desired import DesiredEntity, DesiredResource
-from warren.topology.desired_state import DesiredState
-from warren.topology.model import Entity
-from warren.topology.plan import Plan
+from warren.topology.claims.desired_state import DesiredState
+from warren.topology.model.desired import DesiredEntity, DesiredResource
+from warren.topology.model.objects import Entity
+from warren.topology.plan.planner import Plan
 from warren.topology.policies.effective import describe, lost_keys, same
 from warren.topology.policies.matching import Postponed
 

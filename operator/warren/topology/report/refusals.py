@@ -14,8 +14,8 @@ from warren.api.resource import Problem, Resource
 from warren.api.user import Rights, UserSpec
 from warren.api.values import NEWEST, TEXT, Version
 from warren.topology import kinds
-from warren.topology.desired import BrokerFacts
-from warren.topology.model import Entity, Key
+from warren.topology.model.desired import BrokerFacts
+from warren.topology.model.objects import Entity, Key
 from warren.topology.policies.matching import syntax_error
 
 SUPPORTED = ((3, 13, *NEWEST), (4, 2, *NEWEST), (4, 3, *NEWEST))

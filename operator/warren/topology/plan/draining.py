@@ -8,13 +8,13 @@ from collections.abc import Iterator, Sequence
 from functools import cached_property
 
 from warren.api.names import return_exchange_name
-from warren.topology import wait_queues
-from warren.topology.deletion import IDLE_SECONDS, queues_to_watch
-from warren.topology.desired import DesiredEntity
-from warren.topology.desired_state import DesiredState
-from warren.topology.model import Binding, Entity, Key
-from warren.topology.progress import Progress
-from warren.topology.steps import Delete, DeleteIfIdle, Step, Unbind
+from warren.topology.claims.desired_state import DesiredState
+from warren.topology.kinds import wait_queues
+from warren.topology.model.desired import DesiredEntity
+from warren.topology.model.objects import Binding, Entity, Key
+from warren.topology.model.progress import Progress
+from warren.topology.model.steps import Delete, DeleteIfIdle, Step, Unbind
+from warren.topology.plan.deletion import IDLE_SECONDS, queues_to_watch
 
 # A queue reads its new policy some time after the write. Until then it dead-letters along the old bindings.
 UNBIND_AFTER = 3.0

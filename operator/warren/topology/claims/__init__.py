@@ -1,0 +1,1 @@
+"""Who has an object? Start at `desired_state.DesiredState`."""

@@ -1,0 +1,1 @@
+"""What is each resource told? Start at `status.outcome_of`."""
