@@ -9,12 +9,13 @@ from warren.api.broker import BrokerSpec
 from warren.api.policy_keys import NEWEST
 from warren.api.resource import Ref, Resource
 from warren.topology.claims.addresses import address_of
+from warren.topology.claims.default_limits import lift_default_limits
 from warren.topology.flow.graph import Flow
 from warren.topology.kinds import IN_A_VHOST, expand
 from warren.topology.kinds.links import Link
 from warren.topology.kinds.policy import DesiredPolicy
 from warren.topology.kinds.shovel import DesiredShovel
-from warren.topology.model.desired import DesiredEntity, DesiredResource
+from warren.topology.model.desired import BrokerFacts, DesiredEntity, DesiredResource
 from warren.topology.model.objects import Binding, Entity, Key, Snapshot
 
 
@@ -65,6 +66,8 @@ class Layout:
             if resource.broker and resource.ref.kind in IN_A_VHOST:
                 place = self.place(resource)
                 self.scopes.setdefault(place, Scope(resource.broker, place[1])).resources.append(expand(resource))
+        for scope in self.scopes.values():
+            scope.resources = lift_default_limits(scope.resources, BrokerFacts())
 
     def _broker(self, resource: Resource[Any]) -> Resource[BrokerSpec] | None:
         return self.resources.get(resource.broker) if resource.broker else None

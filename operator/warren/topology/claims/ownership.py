@@ -8,6 +8,7 @@ from typing import Any
 from warren.api.conditions import Reason, Verdict
 from warren.api.resource import PAUSED, Ref, Resource
 from warren.topology import kinds
+from warren.topology.claims.default_limits import lift_default_limits
 from warren.topology.model.desired import BrokerFacts, DesiredResource
 from warren.topology.model.objects import Key, Subject
 from warren.topology.model.records import Record
@@ -152,15 +153,15 @@ def resolve_claims(
     The `departed` are those that have gone since the last complete pass.
     `earlier` claims change nothing in the result. They spare expanding again the specs that have not changed.
     """
-    everyone = _expanded(resources, broker, earlier)
-    leaving = tuple(desired for desired in everyone if desired.resource.deleted_at is not None)
-    gone = [desired for desired in (*departed, *leaving) if not desired.resource.paused]
-    staying = tuple(_inheriting([desired for desired in everyone if desired.resource.deleted_at is None], gone))
     others = tuple(
         replace(kinds.expand(resource), record=Record.of(resource, broker.location))
         for resource in on_other_brokers
         if resource.deleted_at is None
     )
+    everyone = lift_default_limits(_expanded(resources, broker, earlier), broker, others)
+    leaving = tuple(desired for desired in everyone if desired.resource.deleted_at is not None)
+    gone = [desired for desired in (*departed, *leaving) if not desired.resource.paused]
+    staying = tuple(_inheriting([desired for desired in everyone if desired.resource.deleted_at is None], gone))
     holders = _holders(staying, others)
     staying = tuple(_with_predecessor(desired, holders) for desired in staying)
     refused = {
