@@ -1,9 +1,9 @@
 """Manifests and waits that the tests of Workers share."""
 
-import time
-
 from tests.support.waiting import TIMEOUT, eventually
 from tests.support.world import resource
+from warren import clock
+from warren.api.conditions import timestamp
 
 DELAY = 15
 """The shortest scaleDownDelay, in seconds."""
@@ -43,7 +43,7 @@ def job_worker(name, *queues, **spec):
 
 def end_job(world, name, outcome):
     """Do what the Job controller does."""
-    now = time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime())
+    now = timestamp(clock.wall())
     kinds = {"Complete": "SuccessCriteriaMet", "Failed": "FailureTarget"}[outcome], outcome
     status = {"startTime": now, "conditions": [{"type": k, "status": "True", "lastTransitionTime": now} for k in kinds]}
     status |= {"completionTime": now, "succeeded": 1} if outcome == "Complete" else {"failed": 1}
@@ -77,7 +77,7 @@ def wait_replicas(world, name, count, *, kind="Deployment", namespace=None, time
         return True
 
     eventually(check, timeout, explain=lambda: world.operator_log()[-3000:])
-    return time.monotonic()
+    return clock.monotonic()
 
 
 def events(world, name, reason):

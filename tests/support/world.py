@@ -216,8 +216,11 @@ class World:
 
     def connect(self, vhost=None, username=None, password=None, *, uri=None):
         """Another AMQP client like `world.amqp`, closed with the world."""
-        self._connections.append(Amqp(uri or self.uri(vhost, username, password)))
+        self._connections.append(self.amqp_client(uri or self.uri(vhost, username, password)))
         return self._connections[-1]
+
+    def amqp_client(self, uri):
+        return Amqp(uri)
 
     def queue(self, name, vhost=None):
         """The queue as the broker has it now, or None."""

@@ -34,14 +34,14 @@ class JsonFormatter(logging.Formatter):
         return json.dumps(entry)
 
 
-def _is_news(record: logging.LogRecord) -> bool:
+def is_news(record: logging.LogRecord) -> bool:
     """Kopf prints a trace of the error that Warren ends its run with, which Warren reports in a line."""
     return not (record.name.startswith("kopf") and record.exc_info and isinstance(record.exc_info[1], KubeError))
 
 
 def configure(level: str, style: str) -> None:
     handler = logging.StreamHandler()
-    handler.addFilter(_is_news)
+    handler.addFilter(is_news)
     handler.setFormatter(JsonFormatter() if style == "json" else TextFormatter())
     threshold = logging.getLevelNamesMapping()[level.upper()]
     # `debug` is for Warren alone: its libraries would print requests, credentials and all.
