@@ -16,12 +16,13 @@ from warren.api.resource import FINALIZER, Ref, Resource
 from warren.api.units import seconds
 from warren.api.vhost import Limits
 from warren.broker.errors import BrokerError
-from warren.broker.identity import Identity, identify
+from warren.broker.identity import identify
 from warren.broker.management import WRITE_SECONDS, Management
 from warren.kube import endpoints
 from warren.kube.client import Kube, path
 from warren.kube.errors import KubeError
 from warren.kube.secrets import Missing
+from warren.operations.brokers import Connection
 from warren.runtime import metrics
 from warren.runtime.cache import Cache
 from warren.runtime.status_writer import StatusWriter
@@ -35,28 +36,6 @@ CHECK_SECONDS = (5.0, 10.0)
 # Resources that are deleted together with their Broker are marked within this time of it.
 TOGETHER_SECONDS = 1.0
 LAST_CONNECTION_SECONDS = 90.0
-
-
-@dataclass(frozen=True)
-class Connection:
-    """A Broker that answered. A new one replaces it when the spec, a Secret or RabbitMQ itself changes."""
-
-    ref: Ref
-    spec: BrokerSpec
-    management: Management
-    identity: Identity
-
-    @property
-    def id(self) -> str:
-        return access.broker_id(self.ref, self.spec)
-
-    @property
-    def endpoint(self) -> Endpoint:
-        return self.management.endpoint
-
-    @property
-    def resync(self) -> float:
-        return seconds(self.spec.resync_interval)
 
 
 @dataclass

@@ -8,7 +8,7 @@ from warren.api.conditions import Verdict, internal_error
 from warren.api.kinds import KINDS, VHOST
 from warren.api.resource import Resource
 from warren.broker.errors import Unreachable
-from warren.runtime.controllers.broker import Connection
+from warren.operations.brokers import Connection
 from warren.runtime.controllers.context import Context
 from warren.runtime.controllers.topology import members
 from warren.runtime.controllers.topology.members import Scope

@@ -19,8 +19,8 @@ from warren.broker.identity import confirm_login
 from warren.broker.management import Management
 from warren.broker.snapshot import read_consumers, vhosts_in_use
 from warren.kube.errors import KubeError
+from warren.operations.brokers import Connection
 from warren.runtime import metrics
-from warren.runtime.controllers.broker import Connection
 from warren.runtime.controllers.context import Context
 from warren.runtime.controllers.topology import members
 from warren.runtime.controllers.topology.claimants import Claimants

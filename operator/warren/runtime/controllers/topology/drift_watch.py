@@ -11,7 +11,8 @@ from warren import clock
 from warren.api.resource import Ref
 from warren.broker.changes import glance
 from warren.broker.errors import BrokerError
-from warren.runtime.controllers.broker import BrokerController, Connection
+from warren.operations.brokers import Connection
+from warren.runtime.controllers.broker import BrokerController
 from warren.runtime.controllers.topology.members import Scope
 from warren.runtime.workqueue import WorkQueue
 from warren.topology.model.objects import Policy

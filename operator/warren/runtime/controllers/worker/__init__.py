@@ -1,1 +1,1 @@
-"""The I/O around `warren.scaling`. Start at `controller`."""
+"""When Workers are scaled and their queues are read. What is done then is in `warren.operations.scale`."""

@@ -8,8 +8,9 @@ from warren import clock
 from warren.api.resource import Ref
 from warren.broker.depth import read_activity
 from warren.broker.errors import BrokerError
-from warren.runtime.controllers.broker import BrokerController, Connection
-from warren.runtime.controllers.worker.index import Index
+from warren.operations.brokers import Connection
+from warren.operations.scale.index import Index
+from warren.runtime.controllers.broker import BrokerController
 from warren.runtime.workqueue import WorkQueue
 from warren.scaling.observation import Activity, QueueId
 

@@ -10,15 +10,16 @@ from warren.api.kinds import QUEUE, WORKER
 from warren.api.resource import Ref, Resource
 from warren.kube.deployments import LABEL, summary
 from warren.kube.errors import KubeError
+from warren.operations.scale.conflicts import Conflicts
+from warren.operations.scale.context import Context as ScalingContext
+from warren.operations.scale.index import Index
+from warren.operations.scale.queues import queue_ref
+from warren.operations.scale.scaler import Scaler, Shared
+from warren.operations.scale.targets import OwnDeployment
 from warren.runtime import metrics
 from warren.runtime.controllers.context import Context
-from warren.runtime.controllers.worker.conflicts import Conflicts
-from warren.runtime.controllers.worker.index import Index
 from warren.runtime.controllers.worker.monitor import QueueMonitor
-from warren.runtime.controllers.worker.queues import queue_ref
 from warren.runtime.controllers.worker.reporter import Reporter
-from warren.runtime.controllers.worker.scaler import Scaler, Shared
-from warren.runtime.controllers.worker.targets import OwnDeployment
 from warren.runtime.status_writer import CONCURRENT_WRITES
 from warren.runtime.watches import Watch
 from warren.runtime.workqueue import WorkQueue
@@ -42,7 +43,8 @@ class WorkerController:
         slots = asyncio.Semaphore(CONCURRENT_WRITES)
         self._reports: WorkQueue[Reporter] = WorkQueue("status of", lambda due: due.flush(context.status_writer, slots))
         self._monitor = QueueMonitor(context.brokers, self._queue.add)
-        self._shared = Shared(context, self._monitor, Conflicts(context), asyncio.Semaphore(BACKGROUND_REQUESTS))
+        scaling = ScalingContext(context.kube, context.cache, context.brokers, self._monitor)
+        self._shared = Shared(scaling, Conflicts(scaling), asyncio.Semaphore(BACKGROUND_REQUESTS))
         self._scalers: dict[Ref, Scaler] = {}
         self._readers: Index[Ref] = Index()
         # The label keeps the cluster's other Deployments out of this process.

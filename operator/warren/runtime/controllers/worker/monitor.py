@@ -5,10 +5,10 @@ from collections.abc import Callable, Collection, Iterable
 
 from warren import clock
 from warren.api.resource import Ref
+from warren.operations.scale.index import Index
+from warren.operations.scale.queue_stats import Listing, QueueStats
 from warren.runtime.controllers.broker import BrokerController
 from warren.runtime.controllers.worker.activity import ActivityReader
-from warren.runtime.controllers.worker.index import Index
-from warren.runtime.controllers.worker.queue_stats import Listing, QueueStats
 from warren.runtime.workqueue import WorkQueue
 from warren.scaling import probe_intervals
 from warren.scaling.observation import QueueId, Sample, VhostId
@@ -29,7 +29,7 @@ class QueueMonitor:
         self._followers: Index[QueueId] = Index()
         self._at_zero: Index[QueueId] = Index()
         self._searchers: Index[VhostId] = Index()
-        self.activity = ActivityReader(brokers, wake)
+        self._activity = ActivityReader(brokers, wake)
         self._totals: WorkQueue[VhostId] = WorkQueue("totals of", self._read_totals)
         self._probes: WorkQueue[VhostId] = WorkQueue("probe of", self._probe)
 
@@ -48,19 +48,22 @@ class QueueMonitor:
                 if not followed:
                     self._totals.add(queue.vhost)
 
+    def follow_activity(self, worker: Ref, queues: Collection[QueueId], interval: float | None) -> None:
+        self._activity.follow(worker, queues, interval)
+
     def unfollow(self, worker: Ref) -> None:
         self.follow(worker, (), (), at_zero=False)
-        self.activity.follow(worker, (), None)
+        self._activity.follow(worker, (), None)
 
     def samples(self, queues: Iterable[QueueId]) -> dict[QueueId, Sample]:
-        now, latest = clock.monotonic(), self.activity.latest
+        now, latest = clock.monotonic(), self._activity.latest
         return {queue: self._stats[queue.vhost].sample(queue.name, now, latest.get(queue)) for queue in queues}
 
     def listing(self, vhost: VhostId, now: float) -> Listing:
         return self._stats[vhost].listing(now) if vhost in self._stats else Listing()
 
     def longest_run(self) -> float:
-        return max(queue.longest_run() for queue in (self._totals, self._probes, self.activity.queue))
+        return max(queue.longest_run() for queue in (self._totals, self._probes, self._activity.queue))
 
     async def run(self) -> None:
         self._brokers.subscribe(self._broker_changed)
@@ -68,7 +71,7 @@ class QueueMonitor:
             async with asyncio.TaskGroup() as tasks:
                 tasks.create_task(self._totals.run())
                 tasks.create_task(self._probes.run())
-                tasks.create_task(self.activity.queue.run())
+                tasks.create_task(self._activity.queue.run())
         finally:
             await asyncio.gather(*(stats.close() for stats in self._stats.values()))
 

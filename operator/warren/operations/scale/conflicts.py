@@ -15,8 +15,8 @@ from warren.api.worker import WorkerSpec
 from warren.kube.autoscalers import read_autoscalers
 from warren.kube.errors import KubeError
 from warren.kube.workloads import Workload
-from warren.runtime.controllers.context import Context
-from warren.runtime.controllers.worker.index import Index
+from warren.operations.scale.context import Context
+from warren.operations.scale.index import Index
 
 LIST_SECONDS = 10.0
 NAMESPACES_PER_SECOND = 2

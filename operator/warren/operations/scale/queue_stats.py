@@ -10,10 +10,9 @@ from warren.broker.amqp import Amqp, Count
 from warren.broker.depth import Listed, read_listed, read_names
 from warren.broker.errors import BrokerError, NotFound, Refused
 from warren.broker.probe import Probe
-from warren.runtime.controllers.broker import BrokerController, Connection
-from warren.runtime.workqueue import backoff
+from warren.operations.brokers import Brokers, Connection
 from warren.scaling.observation import Activity, Sample, VhostId
-from warren.scaling.probe_intervals import Intervals, RoundRobin
+from warren.scaling.probe_intervals import TICK, Intervals, RoundRobin
 
 log = logging.getLogger(__name__)
 
@@ -27,6 +26,8 @@ ALL_NAMES_MAX_AGE = 60.0
 REFUSAL_MAX_AGE = 30.0
 # A connection that recovers in fewer attempts is not reported.
 FAILURES_TO_REPORT = 3
+UNPROBED_PAUSE = 2.0
+LONGEST_PAUSE = 4.0
 
 
 class Listing(NamedTuple):
@@ -48,7 +49,7 @@ def stream_refusal(name: str) -> Verdict:
 class QueueStats:
     """`changed` is called with the name of each followed queue whose readings have changed."""
 
-    def __init__(self, vhost: VhostId, brokers: BrokerController, changed: Callable[[str], None]) -> None:
+    def __init__(self, vhost: VhostId, brokers: Brokers, changed: Callable[[str], None]) -> None:
         self.vhost = vhost
         self._brokers = brokers
         self._changed = changed
@@ -186,7 +187,7 @@ class QueueStats:
             if self._probe is None:
                 if not isinstance(connection, Connection) or not connection.endpoint.amqp_url:
                     self._probe_failures = 0
-                    return backoff(3)
+                    return UNPROBED_PAUSE
                 if not at_zero and not running:
                     return None
                 self._probe = Probe(
@@ -201,7 +202,7 @@ class QueueStats:
             self._brokers.recheck(self.vhost.broker, error)
             self._probe_failures, self._probe_error = self._probe_failures + 1, str(error)
             log.debug("Cannot probe %s: %s", self.vhost, error)
-            return backoff(min(self._probe_failures - 1, 4))
+            return min(LONGEST_PAUSE, TICK * 2.0 ** min(self._probe_failures - 1, 10))
         self._probe_failures = 0
         return None
 

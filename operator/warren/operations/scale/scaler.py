@@ -12,14 +12,12 @@ from warren.api.risks import RiskReason
 from warren.api.worker import WorkerSpec, grace_period
 from warren.kube.deployments import Deployment
 from warren.kube.workloads import Scale, replicas_writer
-from warren.runtime.controllers.context import Context
-from warren.runtime.controllers.worker.conflicts import Conflicts, workload_of
-from warren.runtime.controllers.worker.jobs import JobRunner
-from warren.runtime.controllers.worker.monitor import QueueMonitor
-from warren.runtime.controllers.worker.queues import Queues, Resolver
-from warren.runtime.controllers.worker.reporter import Reporter
-from warren.runtime.controllers.worker.scale_down import check_queues, mark_busy_pods
-from warren.runtime.controllers.worker.targets import OwnDeployment, ScaleTarget, Target
+from warren.operations.scale.conflicts import Conflicts, workload_of
+from warren.operations.scale.context import Context, Reports
+from warren.operations.scale.jobs import JobRunner
+from warren.operations.scale.queues import Queues, Resolver
+from warren.operations.scale.scale_down import check_queues, mark_busy_pods
+from warren.operations.scale.targets import OwnDeployment, ScaleTarget, Target
 from warren.scaling import events, status
 from warren.scaling.decision import SHORT_GAP, Cause, Decision
 from warren.scaling.observation import Observation, Settings
@@ -36,7 +34,6 @@ class Shared:
     """What the scalers of all Workers have in common."""
 
     context: Context
-    monitor: QueueMonitor
     conflicts: Conflicts
     slots: asyncio.Semaphore
     watched: dict[Ref, Deployment] = field(default_factory=dict)
@@ -44,13 +41,13 @@ class Shared:
 
 
 class Scaler:
-    def __init__(self, shared: Shared, reporter: Reporter) -> None:
+    def __init__(self, shared: Shared, reporter: Reports) -> None:
         self._shared = shared
         self.reporter = reporter
         self.target: Target | None = None
         self.decision: Decision | None = None
         self._jobs: JobRunner | None = None
-        self._resolver = Resolver(shared.context, shared.monitor, reporter.worker.namespace)
+        self._resolver = Resolver(shared.context, reporter.worker.namespace)
         self._rate = status.ReportedRate(reporter.worker.status.get("ratePerReplica"))
         self._state = State.starting(self._rate.value)
         self._last_scale: Json = {}
@@ -130,7 +127,7 @@ class Scaler:
 
     def _leave_alone(self, verdict: Verdict) -> float:
         """Stop scaling. When it resumes, it starts from the count that it then finds."""
-        self._shared.monitor.unfollow(self.reporter.worker.ref)
+        self._shared.context.readings.unfollow(self.reporter.worker.ref)
         self._state, self.decision, self._known_at = State.starting(self._rate.value), None, math.inf
         if self.target:
             self.target.last_set = None
@@ -154,10 +151,10 @@ class Scaler:
         return self.target
 
     def _observe(self, settings: Settings, current: int, queues: Queues) -> Observation:
-        monitor, worker, shares = self._shared.monitor, self.reporter.worker.ref, queues.messages_per_replica
-        monitor.follow(worker, shares, queues.searched, at_zero=current == 0)
-        seen = Observation(settings, current, monitor.samples(shares), shares, unresolved=queues.unresolved)
-        monitor.activity.follow(worker, shares, seen.activity_interval)
+        readings, worker, shares = self._shared.context.readings, self.reporter.worker.ref, queues.messages_per_replica
+        readings.follow(worker, shares, queues.searched, at_zero=current == 0)
+        seen = Observation(settings, current, readings.samples(shares), shares, unresolved=queues.unresolved)
+        readings.follow_activity(worker, shares, seen.activity_interval)
         return seen
 
     async def _decide(self, seen: Observation, target: Target) -> tuple[Observation, SetReplicas]:
@@ -171,7 +168,7 @@ class Scaler:
                 seen = replace(seen, checks=await check_queues(self._shared.context, due, self.reporter.event_once))
             else:
                 seen = replace(seen, pods_marked=True, busy_pods=await self._mark_busy_pods(seen, target))
-            seen = replace(seen, samples=self._shared.monitor.samples(seen.samples))
+            seen = replace(seen, samples=self._shared.context.readings.samples(seen.samples))
 
     async def _mark_busy_pods(self, seen: Observation, target: Target) -> int | None:
         assert target.scale is not None

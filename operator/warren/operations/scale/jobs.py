@@ -15,7 +15,7 @@ from warren.kube import deployments
 from warren.kube.client import Kube
 from warren.kube.errors import KubeError
 from warren.kube.jobs import create_job, delete_job, list_jobs
-from warren.runtime.controllers.worker.targets import REFUSAL_SECONDS
+from warren.operations.scale.targets import REFUSAL_SECONDS
 from warren.scaling.decision import Decision
 from warren.scaling.jobs import Job, JobsState, step, to_delete
 from warren.scaling.observation import Observation

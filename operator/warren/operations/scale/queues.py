@@ -13,9 +13,8 @@ from warren.api.names import DEAD_LETTER_SUFFIX
 from warren.api.queue import QueueSpec
 from warren.api.resource import Ref
 from warren.api.worker import QueueRef, WorkerSpec, compile_pattern
-from warren.runtime.controllers.context import Context
-from warren.runtime.controllers.worker.monitor import QueueMonitor
-from warren.runtime.controllers.worker.queue_stats import stream_refusal
+from warren.operations.scale.context import Context
+from warren.operations.scale.queue_stats import stream_refusal
 from warren.scaling.observation import QueueId, VhostId
 from warren.topology.policies.definition import dead_letter_queue
 
@@ -57,9 +56,8 @@ def queue_ref(namespace: str, reference: QueueRef) -> Ref:
 class Resolver:
     """Each Worker has its own, which remembers what its patterns matched."""
 
-    def __init__(self, context: Context, monitor: QueueMonitor, namespace: str) -> None:
+    def __init__(self, context: Context, namespace: str) -> None:
         self._context = context
-        self._monitor = monitor
         self._namespace = namespace
         self._matches: dict[tuple[VhostId, str], _Matches] = {}
 
@@ -108,7 +106,7 @@ class Resolver:
         self, vhost: VhostId, pattern: str, found: Queues, earlier: dict[tuple[VhostId, str], _Matches]
     ) -> list[str]:
         now, matches = clock.monotonic(), earlier.get((vhost, pattern))
-        listing = self._monitor.listing(vhost, now)
+        listing = self._context.readings.listing(vhost, now)
         if (
             matches is None
             or now - matches.at > MATCHES_MAX_AGE

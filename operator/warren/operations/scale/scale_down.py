@@ -11,13 +11,13 @@ from warren.broker.management import Management
 from warren.kube.errors import KubeError
 from warren.kube.pods import list_pods, set_deletion_cost
 from warren.kube.workloads import Workload
-from warren.runtime.controllers.broker import Connection
-from warren.runtime.controllers.context import Context
-from warren.runtime.status_writer import in_parallel
+from warren.operations.brokers import Connection
+from warren.operations.scale.context import Context
 from warren.scaling.busy_pods import busy_pods, deletion_costs
 from warren.scaling.observation import QueueId, Sample
 
 DEADLINE = 5.0
+PATCHES_AT_ONCE = 4
 # The ReplicaSet controller learns of the costs and of the new count through separate watches.
 HEAD_START = 0.25
 # The kinds that are known to stop the pods with the lowest deletion cost first.
@@ -113,6 +113,8 @@ async def _set_costs(
             return "the Broker's user cannot see other users' channels. Give it the monitoring tag."
         return "no channel on RabbitMQ comes from a pod's address. A proxy, a sidecar or NAT may be in between."
     if changed := [pod.name for pod in pods if pod.cost != str(costs[pod.name])]:
-        await in_parallel(set_deletion_cost(context.kube, namespace, pod, costs[pod]) for pod in changed)
+        for first in range(0, len(changed), PATCHES_AT_ONCE):
+            batch = changed[first : first + PATCHES_AT_ONCE]
+            await asyncio.gather(*(set_deletion_cost(context.kube, namespace, pod, costs[pod]) for pod in batch))
         await asyncio.sleep(HEAD_START)
     return busy_pods(costs, sum(sample.totals.unacknowledged for sample in samples.values() if sample.totals))
