@@ -73,6 +73,7 @@ record: $(DEV) ## Record the interface and stored state of the release at COMMIT
 FAULTS ?= 200
 MINUTES ?= 30
 NODE ?= local
+RABBITMQ ?= 4.3
 CLIENTS_DIR := build/clients
 CLIENT_LISTS := tests/integration/clients
 
@@ -81,6 +82,9 @@ upgrade: $(DEV) ## Upgrade from each release, with messages in every place (need
 
 e2e: $(DEV) ## Run the chart with real pods, on NODE=local (root on Debian) or NODE=kind
 	$(BIN)/pytest tests/e2e --node=$(NODE) --exitfirst --verbose --timeout=1800
+
+matrix: $(DEV) ## Make every kind of edit under traffic, on RABBITMQ=4.3; ROWS=REGEX plays some
+	$(BIN)/python -m tests.matrix --rabbitmq $(RABBITMQ) --seed $(SEED) --rows '$(ROWS)' $(if $(COMMIT),--commit $(COMMIT))
 
 chaos: $(DEV) ## Inject FAULTS=200 faults in MINUTES=30 minutes
 	$(BIN)/python -m tools.chaos --faults $(FAULTS) --minutes $(MINUTES) --seed $(SEED)
