@@ -4649,7 +4649,7 @@ metadata:
     rbac.authorization.k8s.io/aggregate-to-edit: "true"
 rules:
   - apiGroups: [warren.dev]
-    resources: [queues, exchanges, bindings, policies, superstreams]
+    resources: [policies, exchanges, queues, superstreams, bindings]
     verbs: [get, list, watch, create, update, patch, delete, deletecollection]
 ---
 # Source: warren/templates/user-roles.yaml
@@ -4665,7 +4665,7 @@ metadata:
     rbac.authorization.k8s.io/aggregate-to-edit: "true"
 rules:
   - apiGroups: [warren.dev]
-    resources: [workers, users, shovels, federationupstreams]
+    resources: [users, federationupstreams, shovels, workers]
     verbs: [create, update, patch, delete, deletecollection]
 ---
 # Source: warren/templates/user-roles.yaml

@@ -9,22 +9,8 @@ import yaml
 
 from tests.support.amqp import Amqp
 from tests.support.waiting import TIMEOUT, eventually, stays
+from warren.api.kinds import KINDS
 from warren.sandbox import HttpError, SandboxError
-
-# Brokers last, as a user would; the operator does not get to see much of the teardown either way.
-_KINDS = (
-    "Worker",
-    "Shovel",
-    "FederationUpstream",
-    "Policy",
-    "SuperStream",
-    "Binding",
-    "Queue",
-    "Exchange",
-    "User",
-    "Vhost",
-    "Broker",
-)
 
 
 def resource(kind, name, /, *, metadata=None, **spec):
@@ -242,7 +228,7 @@ class World:
 
     def _empty(self, namespace):
         # The namespace itself stays: deleting one costs the API server a hundred requests.
-        for kind in _KINDS:
+        for kind in reversed(KINDS):
             with contextlib.suppress(SandboxError):  # No such kind on a control plane without the CRDs.
                 eventually(lambda kind=kind: self._remove_all(f"warren.dev/v1/{kind}", namespace))
         self.kube.delete("Deployment", None, namespace)

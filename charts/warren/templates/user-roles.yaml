@@ -1,3 +1,4 @@
+{{- $kinds := .Files.Get "files/kinds-by-role.yaml" | fromYaml }}
 {{- $wanted := toString .Values.rbac.userRoles }}
 {{- if or (eq $wanted "true") (and (eq $wanted "auto") .Values.rbac.create (not .Values.watchNamespaces)) }}
 apiVersion: rbac.authorization.k8s.io/v1
@@ -22,7 +23,7 @@ metadata:
     rbac.authorization.k8s.io/aggregate-to-edit: "true"
 rules:
   - apiGroups: [warren.dev]
-    resources: [queues, exchanges, bindings, policies, superstreams]
+    resources: [{{ join ", " $kinds.topology }}]
     verbs: [get, list, watch, create, update, patch, delete, deletecollection]
 ---
 # A Worker runs pods, a User reads and writes Secrets, and the other two read them. The edit role can do all that.
@@ -35,7 +36,7 @@ metadata:
     rbac.authorization.k8s.io/aggregate-to-edit: "true"
 rules:
   - apiGroups: [warren.dev]
-    resources: [workers, users, shovels, federationupstreams]
+    resources: [{{ join ", " $kinds.edit }}]
     verbs: [create, update, patch, delete, deletecollection]
 ---
 # A Broker sends a Secret of its namespace to an address of its author's choice, and lets other namespaces in.
@@ -48,6 +49,6 @@ metadata:
     rbac.authorization.k8s.io/aggregate-to-admin: "true"
 rules:
   - apiGroups: [warren.dev]
-    resources: [brokers, vhosts]
+    resources: [{{ join ", " $kinds.admin }}]
     verbs: [create, update, patch, delete, deletecollection]
 {{- end }}

@@ -6,6 +6,7 @@ from pydantic import Field
 
 from warren.api.base import Model, Rule, any_set, immutable
 from warren.api.common import SecretRef
+from warren.api.default_vhost import ROOT_VHOST
 from warren.api.names import Name, NamespaceName, ObjectName, matching
 from warren.api.status import Status
 from warren.api.units import INT32_MAX, Duration, at_least
@@ -126,7 +127,7 @@ class BrokerSpec(Model):
         None, description="A Cluster Operator's RabbitmqCluster, instead of the URLs and the credentials."
     )
     tls: Tls | None = Field(None, description="A private CA and a client certificate.")
-    default_vhost: Name = Field("/", description="The vhost of resources that name none. Immutable.")
+    default_vhost: Name = Field(ROOT_VHOST, description="The vhost of resources that name none. Immutable.")
     id: BrokerId | None = Field(
         None,
         description="Marks this Broker's policies and users; <namespace>.<name> by default. Two clusters "

@@ -62,9 +62,30 @@ class Verdict:
         return not self.ready and self.reason not in _TRANSIENT
 
 
+class EventReason(StrEnum):
+    """The events that report no condition. A new `Reason` or `RiskReason` is an event under its own name."""
+
+    REPAIRED = "Repaired"
+    RELOCATED = "Relocated"
+    POLICY_HIDDEN = "PolicyHidden"
+    DELETED = "Deleted"
+    RETAINED = "Retained"
+    HANDED_OVER = "HandedOver"
+    SCALED_UP = "ScaledUp"
+    SCALED_DOWN = "ScaledDown"
+    REPLICAS_OVERWRITTEN = "ReplicasOverwritten"
+    BUSY_PODS_NOT_SPARED = "BusyPodsNotSpared"
+    CONSUMERS_STALLED = "ConsumersStalled"
+    THROUGHPUT_LIMITED = "ThroughputLimited"
+    TARGET_WAIT_MISSED = "TargetWaitMissed"
+    JOBS_FAILING = "JobsFailing"
+    ZERO_CHECK_LIMITED = "ZeroCheckLimited"
+    PROBE_FAILED = "ProbeFailed"
+
+
 @dataclass(frozen=True, slots=True)
 class Event:
-    reason: str
+    reason: EventReason | Reason | RiskReason
     message: str
     warning: bool = False
 

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Mapping
 from typing import Any
 
+from warren.api.default_vhost import vhost_of
 from warren.api.kinds import BROKER, QUEUE
 from warren.api.resource import Ref, Resource
 from warren.api.worker import NamedQueue, WorkerSpec, compile_pattern
@@ -16,12 +17,12 @@ def broker_of(entry: NamedQueue, namespace: str) -> Ref:
 def named_queues(entry: NamedQueue, namespace: str, resources: Mapping[Ref, Resource[Any]]) -> Iterator[Resource[Any]]:
     """The Queues among `resources` that an entry of `queues` names or matches."""
     broker = resources.get(ref := broker_of(entry, namespace))
-    default_vhost = broker.spec.default_vhost if broker and broker.spec else "/"
+    spec = broker.spec if broker else None
     pattern = compile_pattern(entry.pattern) if entry.pattern else None
     for queue in resources.values():
         if (queue.ref.kind, queue.broker) != (QUEUE.name, ref) or not queue.spec:
             continue
-        if (queue.vhost or default_vhost) == (entry.vhost or default_vhost):
+        if vhost_of(queue, spec) == vhost_of(entry, spec):
             name = queue.object_name
             if name == entry.name or (pattern and queue.spec.type != "stream" and pattern.fullmatch(name)):
                 yield queue

@@ -1,7 +1,7 @@
 """The table of kinds: their names, models, printer columns, and the rules that need `metadata.name`."""
 
-from dataclasses import dataclass
-from typing import Any, Generic, NamedTuple, TypeVar
+from dataclasses import dataclass, field
+from typing import Any, Generic, Literal, NamedTuple, TypeVar
 
 from warren.api import names
 from warren.api.base import Model, Rule
@@ -20,6 +20,7 @@ from warren.api.vhost import VhostSpec
 from warren.api.worker import WorkerSpec, WorkerStatus
 
 S = TypeVar("S", bound=Model, covariant=True)
+Role = Literal["topology", "edit", "admin"]
 
 
 class Column(NamedTuple):
@@ -46,8 +47,10 @@ class Kind(Generic[S]):
     columns: tuple[Column, ...]
     rules: tuple[Rule, ...] = ()
     spec_is_optional: bool = False
-    may_be_absent: bool = False
-    """It came after the first release, so a cluster may lack its CRD, or a role the right to list it."""
+    role: Role = field(kw_only=True)
+    """The least of the chart's roles for people that may write it."""
+    is_marked: bool = False
+    """Whether a mark on the broker says that Warren made its object, which shows those that were retained."""
     has_risks: bool = False
     """Whether it can have the condition AtRisk, and so gets a column for it."""
 
@@ -116,6 +119,7 @@ BROKER = Kind(
     BrokerSpec,
     BrokerStatus,
     (Column("Version", ".status.version"), Column("URL", ".spec.managementUrl")),
+    role="admin",
 )
 VHOST = Kind(
     "Vhost",
@@ -126,6 +130,7 @@ VHOST = Kind(
     (Column("Deletion", ".spec.deletionPolicy"),),
     (_KEEPS_NAME,),
     spec_is_optional=True,
+    role="admin",
 )
 USER = Kind(
     "User",
@@ -135,6 +140,7 @@ USER = Kind(
     UserStatus,
     (Column("Username", ".status.username"), Column("Secret", ".status.secretName"), _VHOST),
     spec_is_optional=True,
+    role="edit",
 )
 EXCHANGE = Kind(
     "Exchange",
@@ -145,6 +151,7 @@ EXCHANGE = Kind(
     (Column("Type", ".spec.type"), _VHOST),
     (_KEEPS_NAME, _default_name_is(names.FREE_FOR_EXCHANGE)),
     has_risks=True,
+    role="topology",
 )
 QUEUE = Kind(
     "Queue",
@@ -161,6 +168,7 @@ QUEUE = Kind(
     _QUEUE_RULES,
     has_risks=True,
     spec_is_optional=True,
+    role="topology",
 )
 BINDING = Kind(
     "Binding",
@@ -174,6 +182,7 @@ BINDING = Kind(
         Column("To exchange", ".spec.toExchange"),
         _VHOST,
     ),
+    role="topology",
 )
 WORKER = Kind(
     "Worker",
@@ -188,6 +197,7 @@ WORKER = Kind(
         Column("Max", ".spec.maxReplicas", "integer"),
     ),
     has_risks=True,
+    role="edit",
 )
 
 POLICY = Kind(
@@ -203,7 +213,8 @@ POLICY = Kind(
         _VHOST,
     ),
     (_KEEPS_NAME,),
-    may_be_absent=True,
+    is_marked=True,
+    role="topology",
 )
 SHOVEL = Kind(
     "Shovel",
@@ -213,8 +224,9 @@ SHOVEL = Kind(
     MarkedStatus,
     (Column("From queue", ".spec.source.queue"), Column("To queue", ".spec.destination.queue"), _VHOST),
     (_KEEPS_NAME,),
-    may_be_absent=True,
+    is_marked=True,
     has_risks=True,
+    role="edit",
 )
 FEDERATION_UPSTREAM = Kind(
     "FederationUpstream",
@@ -224,7 +236,8 @@ FEDERATION_UPSTREAM = Kind(
     MarkedStatus,
     (Column("Secret", ".spec.uriSecretRef.name"), _VHOST),
     (_KEEPS_NAME,),
-    may_be_absent=True,
+    is_marked=True,
+    role="edit",
 )
 SUPER_STREAM = Kind(
     "SuperStream",
@@ -234,7 +247,8 @@ SUPER_STREAM = Kind(
     PolicyHolderStatus,
     (Column("Max age", ".spec.maxAge"), _VHOST),
     (_KEEPS_NAME, _default_name_is(names.FREE_FOR_EXCHANGE)),
-    may_be_absent=True,
+    is_marked=True,
+    role="topology",
 )
 
 KINDS: dict[str, Kind[Any]] = {
@@ -243,13 +257,14 @@ KINDS: dict[str, Kind[Any]] = {
         BROKER,
         VHOST,
         USER,
+        FEDERATION_UPSTREAM,
+        POLICY,
         EXCHANGE,
         QUEUE,
-        BINDING,
-        WORKER,
-        POLICY,
-        SHOVEL,
-        FEDERATION_UPSTREAM,
         SUPER_STREAM,
+        BINDING,
+        SHOVEL,
+        WORKER,
     )
 }
+"""In the order in which one would apply them."""

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from warren.api.base import Json
+from warren.api.kinds import KINDS
 from warren.importers import bindings, definitions, keda, message_loss, super_streams, topology_operator
 from warren.importers.clusters import on_one_cluster
 from warren.importers.entities import Entities
@@ -18,18 +19,7 @@ from warren.importers.source import Level, Note, Source, listing
 from warren.importers.users import users
 from warren.topology.report.refusals import refusals, versions_meant
 
-_ORDER = (
-    "Vhost",
-    "User",
-    "FederationUpstream",
-    "Policy",
-    "Exchange",
-    "Queue",
-    "SuperStream",
-    "Binding",
-    "Shovel",
-    "Worker",
-)
+_ORDER = list(KINDS)
 
 
 @dataclass(frozen=True)

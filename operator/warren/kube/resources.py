@@ -16,17 +16,13 @@ from warren.kube.errors import KubeError
 async def list_bodies(kube: Kube, kind: Kind[Any], namespaces: Sequence[str] = ()) -> AsyncIterator[Json]:
     """The resources of a kind in these namespaces, or in all if none is given."""
     for namespace in namespaces or (None,):
-        async for body in kube.items(path(API_VERSION, kind.plural, namespace)):
-            yield body
-
-
-def absence(kind: Kind[Any], error: KubeError) -> str | None:
-    """What to say if this error of a list means that the cluster does not offer a kind that Warren can do without."""
-    if not kind.may_be_absent or error.status not in (403, 404):
-        return None
-    if error.status == 404:
-        return f"The CRD {kind.plural}.{GROUP} is not installed. Apply the CRDs of this version of Warren."
-    return f"The right to list {kind.plural}.{GROUP} is missing. Apply the roles of this version of Warren."
+        try:
+            async for body in kube.items(path(API_VERSION, kind.plural, namespace)):
+                yield body
+        except KubeError as error:
+            if error.status != 404:
+                raise
+            raise KubeError(404, f"The CRD {kind.plural}.{GROUP} is not installed.") from None
 
 
 def _same_uid(resource: Resource[Any]) -> Json:

@@ -6,6 +6,7 @@ from functools import cached_property
 from typing import Any
 
 from warren.api.broker import BrokerSpec
+from warren.api.default_vhost import vhost_of
 from warren.api.policy_keys import NEWEST
 from warren.api.resource import Ref, Resource
 from warren.topology.claims.addresses import address_of
@@ -82,8 +83,7 @@ class Layout:
         return address_of(broker) if broker else resource.broker
 
     def vhost(self, resource: Resource[Any]) -> str:
-        spec = self.broker_spec(resource)
-        return resource.vhost or (spec.default_vhost if spec else "/")
+        return vhost_of(resource, self.broker_spec(resource))
 
     def place(self, resource: Resource[Any]) -> tuple[object, str]:
         """Its key in `scopes`."""

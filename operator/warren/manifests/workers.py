@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from warren.api import access
+from warren.api.default_vhost import vhost_of
 from warren.api.following import broker_of, followed_queues, named_queues
 from warren.api.resource import Problem, Resource
 from warren.api.risks import Risk
@@ -23,7 +24,7 @@ def problems(layout: Layout, worker: Resource[WorkerSpec], spec: WorkerSpec) -> 
             yield Problem(path, f"{entry.name!r} is a stream, which has no backlog to scale on: remove it")
         # A namespace's labels are not known offline.
         if broker and broker.spec and not any(each.namespace_selector for each in broker.spec.allow or ()):
-            vhost = entry.vhost or broker.spec.default_vhost
+            vhost = vhost_of(entry, broker.spec)
             if refusal := access.refusal(broker.ref, broker.spec, worker.namespace, None, vhost):
                 yield Problem(path, refusal.message)
     pod = spec.pod_spec

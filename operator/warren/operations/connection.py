@@ -39,7 +39,7 @@ def explain(error: KubeError, remedy: str = "") -> str:
     if error.status == 401:
         return "The API server did not accept your credentials. Log in again, or check --context."
     if error.status == 404:
-        return "This cluster does not know Warren's kinds. Install Warren, or check --context."
+        return "This cluster does not know Warren's kinds, or not all. Install or upgrade Warren, or check --context."
     if error.status != 403:
         return str(error)
     message = str(error)

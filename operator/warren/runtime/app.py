@@ -6,7 +6,6 @@ import gc
 import logging
 import signal
 from dataclasses import dataclass
-from functools import partial
 
 from warren import __version__
 from warren.api.base import API_VERSION
@@ -54,10 +53,7 @@ class Operator:
         )
         self._health = Health(cache)
         changed, deleted = self._health.hearing(cache.put), self._health.hearing(cache.remove)
-        watches = [
-            Watch(API_VERSION, kind.plural, changed, deleted, is_possible=partial(cache.offers, kind.name))
-            for kind in KINDS.values()
-        ]
+        watches = [Watch(API_VERSION, kind.plural, changed, deleted) for kind in KINDS.values()]
         self._controllers = Controllers(self._context)
         self._watcher = Watcher([*watches, *self._controllers.watches], options.namespaces, options.context, start_loop)
         self._listed = False

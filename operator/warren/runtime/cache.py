@@ -8,17 +8,15 @@ import asyncio
 import logging
 import math
 import weakref
-from collections.abc import AsyncIterator, Callable, Collection, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
 from warren import clock
-from warren.api.base import Json
 from warren.api.kinds import KINDS, Kind
 from warren.api.resource import Ref, Resource, T, parse
 from warren.kube.client import Kube
-from warren.kube.errors import KubeError
-from warren.kube.resources import absence, list_bodies
+from warren.kube.resources import list_bodies
 
 log = logging.getLogger(__name__)
 
@@ -57,16 +55,10 @@ class Cache:
         self._lists: weakref.WeakValueDictionary[object, _SharedList] = weakref.WeakValueDictionary()
         self._tombstones: dict[str, float] = {}
         self._listeners: list[Listener] = []
-        self._absent: set[tuple[str, str]] = set()
-        """The kinds, each with a namespace, whose CRD or right was missing at the last list."""
 
     def subscribe(self, listener: Listener) -> None:
         """Hear of each resource that came or went, or whose spec, annotations or deletion mark changed."""
         self._listeners.append(listener)
-
-    def offers(self, kind: str) -> bool:
-        """Whether it can be watched, which Kopf does in all namespaces or in none."""
-        return all(each != kind for each, _ in list(self._absent))
 
     def get(self, kind: Kind[T], namespace: str, name: str) -> Resource[T] | None:
         return self.find(Ref(kind.name, namespace, name))
@@ -135,34 +127,13 @@ class Cache:
 
     async def _list(self, kind: Kind[Any], namespace: str) -> None:
         unseen = {ref: each for ref, each in self._items[kind.name].items() if namespace in ("", ref.namespace)}
-        async for body in self._bodies(kind, namespace):
+        async for body in list_bodies(self._kube, kind, [namespace] if namespace else []):
             ref = _ref(body)
             # What has not changed since the list began cannot be newer, even if etcd was restored.
             self.put(body, force=unseen.pop(ref, None) is self.find(ref))
         for resource in unseen.values():
             if self.find(resource.ref) is resource:
                 self._drop(resource)
-
-    async def _bodies(self, kind: Kind[Any], namespace: str) -> AsyncIterator[Json]:
-        """Nothing for a kind that is absent."""
-        where, within = (kind.name, namespace), f" in namespace {namespace}" if namespace else ""
-        # A cluster-wide operator also lists single namespaces, before a removal. That says nothing about its watch.
-        is_watched = bool(self.namespaces) or not namespace
-        try:
-            async for body in list_bodies(self._kube, kind, [namespace] if namespace else []):
-                yield body
-        except KubeError as error:
-            if (why := absence(kind, error)) is None:
-                raise
-            if not is_watched:
-                return
-            if where not in self._absent:
-                log.warning("Warren does not serve the kind %s%s, and goes on with the others. %s", kind, within, why)
-            self._absent.add(where)
-        else:
-            if where in self._absent:
-                log.info("Warren now serves the kind %s%s.", kind, within)
-            self._absent.discard(where)
 
     def _drop(self, resource: Resource[Any]) -> None:
         del self._items[resource.ref.kind][resource.ref]

@@ -39,7 +39,7 @@ class Health:
         if longest_run > STUCK_SECONDS:
             return f"a pass has made no progress for {longest_run:.0f} s"
         for kind, lists in self._lists_since_news.items():
-            if lists >= STUCK_LISTS and self._cache.offers(kind):
+            if lists >= STUCK_LISTS:
                 return f"the watch of the kind {kind} does not report changes that lists show"
         return None
 

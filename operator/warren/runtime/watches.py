@@ -45,8 +45,6 @@ class Watch:
     changed: Callable[[Json], None]
     deleted: Callable[[Json], None]
     label_selector: str | None = None
-    is_possible: Callable[[], bool] = lambda: True
-    """False while its CRD or right is missing. Kopf is started anew when that changes."""
 
 
 class _NoDiffs(kopf.DiffBaseStorage):
@@ -149,7 +147,7 @@ class Watcher:
         start_loop: StartLoop = in_a_thread,
     ) -> None:
         self._start_loop = start_loop
-        self._all = self._watches = watches
+        self._watches = watches
         self._namespaces = namespaces
         self._context = context
 
@@ -162,18 +160,11 @@ class Watcher:
             log.warning("The watches stopped, and start again: %s", cause)
             await asyncio.sleep(backoff(failures))
 
-    def _possible(self) -> list[Watch]:
-        return [watch for watch in self._all if watch.is_possible()]
-
-    def _is_outdated(self) -> bool:
-        return self._possible() != self._watches
-
     async def _run_once(self) -> str:
         """Returns why Kopf has ended, without waiting for its thread."""
         loop = asyncio.get_running_loop()
         ended: asyncio.Queue[str] = asyncio.Queue()
         stop = threading.Event()
-        self._watches = self._possible()
 
         def to_main(callback: Callable[[Any], None], value: Any) -> None:
             if not stop.is_set():
@@ -186,9 +177,7 @@ class Watcher:
                     session = await stack.enter_async_context(_session(found, pulse))
                     stack.push_async_callback(_cancel_other_tasks)
                     server = kopf.AiohttpSession(server=found.server, aiohttp_session=session)
-                    cause = await _first_trouble(
-                        await self._start_kopf(server, to_main), pulse, stop, self._is_outdated
-                    )
+                    cause = await _first_trouble(await self._start_kopf(server, to_main), pulse, stop)
                 except BaseException as error:
                     cause = cause_of(error)
                 to_main(ended.put_nowait, cause)
@@ -226,16 +215,12 @@ class Watcher:
         )
 
 
-async def _first_trouble(
-    tasks: Collection[asyncio.Task[Any]], pulse: _Pulse, stop: threading.Event, is_outdated: Callable[[], bool]
-) -> str:
+async def _first_trouble(tasks: Collection[asyncio.Task[Any]], pulse: _Pulse, stop: threading.Event) -> str:
     while not stop.is_set():
         done, _ = await asyncio.wait(tasks, timeout=1, return_when=asyncio.FIRST_COMPLETED)
         if done:
             error = done.pop().exception()
             return cause_of(error) if error else "Kopf has ended."
-        if is_outdated():
-            return "The kinds that Warren can watch have changed."
         if lost := pulse.lost():
             return f"Nothing watches {', '.join(lost)}."
     return "Warren is stopping."

@@ -1,6 +1,6 @@
 """The events that explain a Worker's replica count."""
 
-from warren.api.conditions import Event
+from warren.api.conditions import Event, EventReason
 from warren.api.worker import PAUSED_REPLICAS
 from warren.scaling.decision import FALLBACK_AFTER, Cause, Decision
 from warren.scaling.observation import Observation
@@ -29,19 +29,19 @@ _RULES = {
 }
 _TROUBLES = {
     Cause.STALLED: Event(
-        "ConsumersStalled",
+        EventReason.CONSUMERS_STALLED,
         "Messages are waiting, and none has been acknowledged for much longer than a job should take. "
         "Check whether the consumers hang, crash or fail to start.",
         warning=True,
     ),
     Cause.LIMITED: Event(
-        "ThroughputLimited",
+        EventReason.THROUGHPUT_LIMITED,
         "The backlog grows, but more replicas finish no more messages than fewer did, so none are added. "
         "Check what the consumers share, such as a database.",
         warning=True,
     ),
     Cause.JOBS_FAILING: Event(
-        "JobsFailing",
+        EventReason.JOBS_FAILING,
         "Jobs keep failing, so new ones are started after a growing delay. Check their pods' logs.",
         warning=True,
     ),
@@ -54,10 +54,10 @@ def warnings(seen: Observation, decision: Decision) -> list[Event]:
     target, rates = seen.settings.target_wait, decision.rates
     if target and rates and rates.wait > target and decision.cause is Cause.MAXIMUM:
         message = "Messages wait longer than targetWait at maxReplicas. Raise it, or find out why jobs are slow."
-        found.append(Event("TargetWaitMissed", message, warning=True))
+        found.append(Event(EventReason.TARGET_WAIT_MISSED, message, warning=True))
     if why := next((sample.probe_error for sample in seen.samples.values() if sample.probe_error), None):
         message = f"Scaling up is seconds late, as depth comes from the management API alone. {why}"
-        found.append(Event("ProbeFailed", message, warning=True))
+        found.append(Event(EventReason.PROBE_FAILED, message, warning=True))
     return found
 
 
@@ -73,7 +73,7 @@ def scaled(workload: str, before: int, decision: Decision) -> Event:
             f"{rounded(rates.per_replica):g}, and the estimated wait is {rates.wait:.1f} s."
         )
     return Event(
-        "ScaledUp" if decision.replicas > before else "ScaledDown",
+        EventReason.SCALED_UP if decision.replicas > before else EventReason.SCALED_DOWN,
         f"Scaled {workload} from {before} to {decision.replicas}: the backlog is {backlog}, and {rule} "
         f"({decision.cause}).{figures}",
     )
@@ -82,7 +82,7 @@ def scaled(workload: str, before: int, decision: Decision) -> Event:
 def overwritten(workload: str, writer: str | None, found: int, replicas: int) -> Event:
     who = f"The field manager {writer!r}" if writer else "Something else"
     return Event(
-        "ReplicasOverwritten",
+        EventReason.REPLICAS_OVERWRITTEN,
         f"{who} set {workload} to {found} replicas, where Warren had set {replicas}. Remove replicas from the "
         f"workload's manifest; to hold a count, annotate this Worker with {PAUSED_REPLICAS}.",
         warning=True,

@@ -1,6 +1,5 @@
 """The docs against the code: manifests are accepted, reasons and fields are explained, and links lead somewhere."""
 
-import ast
 import re
 import textwrap
 from pathlib import Path
@@ -8,7 +7,7 @@ from pathlib import Path
 import pytest
 import yaml
 
-from warren.api.conditions import Reason
+from warren.api.conditions import EventReason, Reason
 from warren.api.crd import definition
 from warren.api.kinds import KINDS
 from warren.api.resource import parse
@@ -55,22 +54,10 @@ def rows(text):
     return {word for cell in cells for word in re.findall(r"`(.*?)`", cell)}
 
 
-def event_reasons():
-    """The words in the first argument of each `Event(...)` in the source."""
-    return {
-        word.value
-        for source in ROOT.glob("operator/warren/**/*.py")
-        for call in ast.walk(ast.parse(source.read_text()))
-        if isinstance(call, ast.Call) and ast.unparse(call.func) == "Event"
-        for word in ast.walk([*call.args, *(each.value for each in call.keywords if each.arg == "reason")][0])
-        if isinstance(word, ast.Constant)
-    }
-
-
 def test_troubleshooting_has_each_reason_and_event_and_no_other():
     reasons, events = manual("troubleshooting").split("\n## By symptom")[0].split("\n## By event")
     assert rows(reasons) == set(Reason) - {Reason.READY}
-    assert rows(events) == event_reasons()
+    assert rows(events) == set(EventReason)
 
 
 def test_each_scaling_rule_is_explained():

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from warren import clock
 from warren.api.conditions import Reason, Verdict
+from warren.api.default_vhost import MayNameVhost, vhost_of
 from warren.api.exchange import ExchangeSpec
 from warren.api.following import broker_of
 from warren.api.kinds import QUEUE
@@ -70,7 +71,7 @@ class Resolver:
             else:
                 found.add(queue, reference.messages_per_replica or spec.messages_per_replica)
         for entry in spec.queues:
-            vhost = await self._vhost(broker_of(entry, self._namespace), entry.vhost, "queues")
+            vhost = await self._vhost(broker_of(entry, self._namespace), entry, "queues")
             if isinstance(vhost, Verdict):
                 found.fail(vhost)
                 continue
@@ -86,19 +87,19 @@ class Resolver:
                 return Verdict(Reason.WAITING, f"{ref} is in a namespace that this operator does not watch. Add it.")
             return Verdict(Reason.WAITING, f"{ref} does not exist. Create it, or correct queueRefs.")
         assert queue.broker is not None
-        vhost = await self._vhost(queue.broker, queue.vhost, str(ref))
+        vhost = await self._vhost(queue.broker, queue, str(ref))
         if isinstance(vhost, Verdict):
             return vhost
         if queue.spec and queue.spec.type == "stream":
             return stream_refusal(queue.object_name)
         return QueueId(vhost, queue.object_name)
 
-    async def _vhost(self, broker: Ref, name: str | None, named_by: str) -> VhostId | Verdict:
+    async def _vhost(self, broker: Ref, subject: MayNameVhost, named_by: str) -> VhostId | Verdict:
         spec = self._context.brokers.spec(broker)
         if spec is None:
             message = f"{broker}, which {named_by} names, is missing or invalid. Correct it."
             return Verdict(Reason.BROKER_UNAVAILABLE, message)
-        vhost = VhostId(broker, name or spec.default_vhost)
+        vhost = VhostId(broker, vhost_of(subject, spec))
         # Depth shows in the replica count, so it is the Worker's namespace that must be allowed to see it.
         return await self._context.brokers.refusal(broker, self._namespace, vhost.name) or vhost
 

@@ -3,7 +3,7 @@
 import asyncio
 from collections.abc import Awaitable, Callable, Mapping
 
-from warren.api.conditions import Event
+from warren.api.conditions import Event, EventReason
 from warren.broker.channels import read_channels, sees_all_channels
 from warren.broker.depth import read_activity, read_log_position, read_messages
 from warren.broker.errors import BrokerError, Refused, Unreachable
@@ -65,7 +65,7 @@ async def _read_counted(management: Management, vhost: str, queue: str, deadline
 def _check_limited(queue: QueueId, quorum: bool) -> Event:
     remedy = "Upgrade to RabbitMQ 3.13.7 or later" if quorum else "Check any proxy before the management API"
     return Event(
-        "ZeroCheckLimited",
+        EventReason.ZERO_CHECK_LIMITED,
         f"RabbitMQ does not tell the present state of queue {queue.name!r}, so Warren goes to zero on figures that "
         f"are 5 s old, and may stop a pod that has just taken a message. {remedy}, or set minReplicas to 1.",
         warning=True,

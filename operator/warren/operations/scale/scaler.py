@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 
 from warren import clock
 from warren.api.base import Json
-from warren.api.conditions import Event, Reason, Verdict, invalid, recorded_risks
+from warren.api.conditions import Event, EventReason, Reason, Verdict, invalid, recorded_risks
 from warren.api.resource import PAUSED, Ref, Resource
 from warren.api.risks import RiskReason
 from warren.api.worker import WorkerSpec, grace_period
@@ -178,7 +178,9 @@ class Scaler:
             found = await mark_busy_pods(self._shared.context, target.workload, target.scale.selector, seen.samples)
             self._marked_at, self._busy_pods = clock.monotonic(), None if isinstance(found, str) else found
             if isinstance(found, str):
-                self.reporter.event_once(Event("BusyPodsNotSpared", f"Scaling down may stop a busy pod: {found}"))
+                self.reporter.event_once(
+                    Event(EventReason.BUSY_PODS_NOT_SPARED, f"Scaling down may stop a busy pod: {found}")
+                )
         return self._busy_pods
 
     async def _report_overwrite(self, target: Target) -> None:

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from warren.api.conditions import Reason, ready_condition
+from warren.api.default_vhost import vhost_of
 from warren.api.queue import QueueSpec
 from warren.api.resource import Resource
 from warren.broker.amqp import Count
@@ -57,7 +58,7 @@ async def locate(session: Session, queue: Resource[QueueSpec]) -> BrokerQueue:
         raise Failure(f"{queue.ref} does not hold its queue ({ready['reason']}): {ready['message']}")
     broker = await session.broker(queue.broker)
     connection = await session.connect(broker)
-    vhost = queue.vhost or connection.spec.default_vhost
+    vhost = vhost_of(queue, connection.spec)
     # An owned queue has passed the operator's check, and few users may read a namespace's labels to repeat it.
     if not queue.owned and (refused := await session.refusal(broker, queue.namespace, vhost)):
         raise Failure(refused.message)

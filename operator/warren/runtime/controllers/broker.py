@@ -10,6 +10,7 @@ from warren import clock
 from warren.api import access
 from warren.api.broker import BrokerSpec
 from warren.api.conditions import Reason, Verdict, invalid
+from warren.api.default_vhost import vhost_of
 from warren.api.endpoint import Endpoint
 from warren.api.kinds import BROKER, VHOST
 from warren.api.resource import FINALIZER, Ref, Resource
@@ -104,7 +105,7 @@ class BrokerController:
     def vhost_of(self, resource: Resource[Any]) -> str | None:
         """None while the resource names no vhost and its Broker is missing."""
         spec = self.spec(resource.broker) if resource.broker else None
-        return resource.vhost or (spec.default_vhost if spec else None)
+        return vhost_of(resource, spec) if spec else resource.vhost
 
     def cluster(self, broker: Ref) -> str | None:
         """The RabbitMQ that this Broker last reached."""

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from warren.api.base import Json
+from warren.api.default_vhost import vhost_of
 from warren.api.federation import FederationUpstreamSpec
 from warren.api.resource import Problem, Resource
 from warren.api.units import milliseconds
@@ -72,7 +73,7 @@ def _expand(
     }
     upstream = DesiredUpstream(
         resource.object_name,
-        resource.vhost or broker.default_vhost,
+        vhost_of(resource, broker),
         links.parameter(spec, keys),
         links.is_tenant(resource),
         secret_refs=links.secret_refs({"uri": spec.uri_secret_ref}),

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 
 from warren.api.base import Json
 from warren.api.conditions import Reason, Verdict
+from warren.api.default_vhost import vhost_of
 from warren.api.policy import PolicySpec
 from warren.api.resource import Problem, Resource
 from warren.topology.kinds.amqp_tables import table_problems
@@ -138,7 +139,7 @@ def _expand(resource: Resource[PolicySpec], spec: PolicySpec, broker: BrokerFact
     policy = DesiredPolicy(
         Policy(resource.object_name, spec.pattern, spec.apply_to, spec.priority, spec.definition),
         spec.operator,
-        resource.vhost or broker.default_vhost,
+        vhost_of(resource, broker),
         broker.priority if is_tenant(resource) and broker.id else None,
     )
     return DesiredResource(resource, (policy, mark_for(policy.key, resource, broker)))

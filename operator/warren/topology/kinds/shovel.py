@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from warren.api.base import Json
+from warren.api.default_vhost import vhost_of
 from warren.api.resource import Problem, Resource
 from warren.api.shovel import ShovelEnd, ShovelSpec
 from warren.topology.kinds import links, uris
@@ -61,7 +62,7 @@ def _keys(side: str, end: ShovelEnd, extra: Json, vhost: str, broker: BrokerFact
 
 
 def _expand(resource: Resource[ShovelSpec], spec: ShovelSpec, broker: BrokerFacts) -> DesiredResource:
-    vhost, ends = resource.vhost or broker.default_vhost, {"src": spec.source, "dest": spec.destination}
+    vhost, ends = vhost_of(resource, broker), {"src": spec.source, "dest": spec.destination}
     keys: Json = {"src-prefetch-count": spec.prefetch}
     for side, end in ends.items():
         keys |= _keys(side, end, spec.extra or {}, vhost, broker)

@@ -7,6 +7,7 @@ from typing import Any
 
 from warren.api.base import Json
 from warren.api.conditions import Reason, Verdict
+from warren.api.default_vhost import vhost_of
 from warren.api.resource import Resource
 from warren.api.user import Rights, UserLimits, UserSpec
 from warren.topology.kinds import accounts
@@ -145,7 +146,7 @@ class DesiredUser(DesiredObject):
 
 def _expand(resource: Resource[UserSpec], spec: UserSpec, broker: BrokerFacts) -> DesiredResource:
     assert resource.broker
-    name, vhost, source = resource.object_name, resource.vhost or broker.default_vhost, spec.password_secret_ref
+    name, vhost, source = resource.object_name, vhost_of(resource, broker), spec.password_secret_ref
     user = DesiredUser(
         name,
         spec,

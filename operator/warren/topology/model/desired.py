@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 
 from warren.api.base import Json
 from warren.api.conditions import Reason, Verdict
+from warren.api.default_vhost import ROOT_VHOST
 from warren.api.policy_keys import NEWEST, Version
 from warren.api.resource import Problem, Resource
 from warren.api.vhost import Limits
@@ -24,7 +25,7 @@ class BrokerFacts(NamedTuple):
     id: str = ""
     priority: int = 0
     version: Version = NEWEST
-    default_vhost: str = "/"
+    default_vhost: str = ROOT_VHOST
     login: str = ""
     """The RabbitMQ user that Warren is."""
     nodes: int = 0

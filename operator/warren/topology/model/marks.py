@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from warren.api.base import Json
+from warren.api.default_vhost import vhost_of
 from warren.api.resource import Resource
 from warren.topology.model.desired import BrokerFacts, DesiredObject, Obstacle
 from warren.topology.model.objects import Key, ObjectType, Snapshot, canonical
@@ -88,4 +89,4 @@ class DesiredMark(DesiredObject):
 
 
 def mark_for(key: Key, resource: Resource[Any], broker: BrokerFacts) -> DesiredMark:
-    return DesiredMark(Mark(broker.id, resource.vhost or broker.default_vhost, key), needs=(key,))
+    return DesiredMark(Mark(broker.id, vhost_of(resource, broker), key), needs=(key,))

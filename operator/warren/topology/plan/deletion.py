@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
-from warren.api.conditions import Event
+from warren.api.conditions import Event, EventReason
 from warren.api.names import is_dead_letter_exchange, is_return_exchange
 from warren.api.resource import FINALIZER, Ref, Resource
 from warren.topology.claims.desired_state import DesiredState
@@ -35,7 +35,7 @@ class DeletionPlan:
 def retained(resource: Resource[Any], why: str, *, warning: bool = True) -> Event:
     key = claimed_key(resource)
     left = f"The {key} stays on the broker" if key else "Its bindings were left on RabbitMQ"
-    return Event("Retained", f"{left}: {why}.", warning)
+    return Event(EventReason.RETAINED, f"{left}: {why}.", warning)
 
 
 def given_up(resource: Resource[Any], why: str) -> Event:
@@ -43,7 +43,7 @@ def given_up(resource: Resource[Any], why: str) -> Event:
     key = claimed_key(resource)
     left = f"{f'The {key}' if key else 'Its bindings'} may be left on the broker, in whole or in part: {why}."
     remedy = "Delete what is left by hand, or apply the manifest and delete it again."
-    return Event("Retained", f"{left} {remedy}", warning=True)
+    return Event(EventReason.RETAINED, f"{left} {remedy}", warning=True)
 
 
 def deletes_nothing(resource: Resource[Any]) -> Event | None:
@@ -52,7 +52,9 @@ def deletes_nothing(resource: Resource[Any]) -> Event | None:
         return retained(resource, "the resource is paused, unreadable or set to Retain", warning=False)
     record = Record.of(resource, None)
     if not (resource.owned or record.objects if claimed_key(resource) else record.bindings):
-        return Event("Retained", "Nothing is deleted: there is no record that this resource made or adopted it.")
+        return Event(
+            EventReason.RETAINED, "Nothing is deleted: there is no record that this resource made or adopted it."
+        )
     return None
 
 
@@ -129,7 +131,9 @@ class Deletions:
             return self._unbind(desired)
         resource, key = desired.resource, desired.objects[0].key
         if next_owner := self._next_owner(desired.objects[0]):
-            return DeletionPlan(event=Event("HandedOver", f"The {key} stays on the broker, for {next_owner}."))
+            return DeletionPlan(
+                event=Event(EventReason.HANDED_OVER, f"The {key} stays on the broker, for {next_owner}.")
+            )
         owned = self._state.owned_objects(desired)
         if key not in owned and (self._snapshot.has(key) or desired.record.is_elsewhere):
             return DeletionPlan(event=retained(resource, "this resource did not make or adopt the one that is there"))
@@ -146,7 +150,7 @@ class Deletions:
         doomed = [each for each in present if each.key not in needed]
         if not doomed:
             staying = "".join(f" The {each} stays, since {why}." for each, why in needed.items())
-            return DeletionPlan(event=Event("Deleted", f"The {key} is gone from the broker.{staying}"))
+            return DeletionPlan(event=Event(EventReason.DELETED, f"The {key} is gone from the broker.{staying}"))
         if failed := next((each.key for each in doomed if each.key in self._progress.failed), None):
             return self._after_failure(failed)
         if_idle = deletion_policy(resource) == "IfIdle"
@@ -196,7 +200,9 @@ class Deletions:
 
     def _after_failure(self, subject: Subject) -> DeletionPlan:
         failure = self._progress.failed[subject]
-        event = Event("Retained", f"The {subject} stays on the broker: {failure.message.rstrip('.')}.", warning=True)
+        event = Event(
+            EventReason.RETAINED, f"The {subject} stays on the broker: {failure.message.rstrip('.')}.", warning=True
+        )
         return DeletionPlan(event=event if failure.stalled else None)
 
     def _unbind(self, desired: DesiredResource) -> DeletionPlan:
@@ -213,4 +219,6 @@ class Deletions:
         unsure = {*(self._progress.in_doubt - existing.keys()), *self._state.claims.dependents}
         if not unsure.isdisjoint(desired.record.bindings):
             return DeletionPlan()
-        return DeletionPlan(event=Event("Deleted", "Its bindings are gone, except any that another resource declares."))
+        return DeletionPlan(
+            event=Event(EventReason.DELETED, "Its bindings are gone, except any that another resource declares.")
+        )

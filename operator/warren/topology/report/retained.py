@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 
-from warren.api.kinds import FEDERATION_UPSTREAM, POLICY, SHOVEL, SUPER_STREAM
+from warren.api.kinds import KINDS, POLICY
 from warren.topology.kinds import EXPANSIONS, claimed_key, wait_queues
 from warren.topology.kinds.superstream import ORDER
 from warren.topology.model.desired import DesiredResource
@@ -10,7 +10,7 @@ from warren.topology.model.marks import mark_key, marks_of
 from warren.topology.model.objects import OPERATOR_POLICY, Key, Snapshot
 from warren.topology.policies.shared import SharedPolicies, dead_letter_source
 
-MARKED_KINDS = (POLICY, SHOVEL, FEDERATION_UPSTREAM, SUPER_STREAM)
+MARKED_KINDS = tuple(kind for kind in KINDS.values() if kind.is_marked)
 _KIND_OF = {OPERATOR_POLICY: POLICY.name, **{EXPANSIONS[kind.name].claims: kind.name for kind in MARKED_KINDS}}
 
 

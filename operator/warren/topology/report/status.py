@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 
 from warren.api.base import Json
-from warren.api.conditions import Event, Reason, Verdict
+from warren.api.conditions import Event, EventReason, Reason, Verdict
 from warren.topology.model.desired import DesiredEntity, DesiredResource
 from warren.topology.model.marks import DesiredMark, marked_by
 from warren.topology.model.objects import Binding, Key, Subject
@@ -16,7 +16,7 @@ from warren.topology.report.policy_status import hidden_policy, policy_faults
 # What RabbitMQ gives a quorum queue by default, and the fewest that outlive the loss of a node.
 _USUAL_MEMBERS = 3
 _RELOCATED = Event(
-    "Relocated",
+    EventReason.RELOCATED,
     "The Broker now leads to another RabbitMQ or vhost. This resource owns only what it makes or adopts there, "
     "and what it had before stays where it is.",
     warning=True,
@@ -155,7 +155,7 @@ def outcome_of(plan: Plan, desired: DesiredResource) -> Outcome:
         alone = settled and marked_by(plan.snapshot, mark.mark.on) == state.broker.id
         fields["tookOver"] = (resource.takes_over and (alone or resource.status.get("tookOver"))) or None
     is_news = hidden and hidden != resource.status.get("hiddenPolicy")
-    events += (Event("PolicyHidden", warning, warning=True),) if is_news else ()
+    events += (Event(EventReason.POLICY_HIDDEN, warning, warning=True),) if is_news else ()
     note = f" {warning}" if warning and is_warrens(fields.get("policy") or "") else ""
     if few_members := next(_too_few_members(plan, desired), None):
         note += f" {few_members}"

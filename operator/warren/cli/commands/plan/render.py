@@ -13,11 +13,8 @@ from warren.api.resource import Ref, Resource
 from warren.cli.commands.plan.overlay import immutable_edits, overlay
 from warren.cli.commands.plan.simulate import Passes, Result
 from warren.cli.options import Output
-from warren.cli.output import counted, note, print_json, say
-from warren.kube.errors import KubeError
-from warren.kube.resources import absence
+from warren.cli.output import counted, print_json, say
 from warren.manifests.loading import Manifests, fail_on, load_valid
-from warren.operations.errors import Failure
 from warren.operations.session import Session
 
 _UNSEEN = (
@@ -36,15 +33,7 @@ async def _live(session: Session, given: Sequence[Resource[Any]]) -> tuple[dict[
     live, complete = {}, True
     for kind in KINDS.values():
         if kind is not WORKER:
-            try:
-                found, everywhere = await session.all_visible(kind, {resource.namespace for resource in given})
-            except KubeError as error:
-                if (why := absence(kind, error)) is None:
-                    raise
-                if any(resource.ref.kind == kind.name for resource in given):
-                    raise Failure(why) from None
-                note(f"This plan leaves out the kind {kind.name}. {why}")
-                continue
+            found, everywhere = await session.all_visible(kind, {resource.namespace for resource in given})
             live.update({resource.ref: resource for resource in found})
             complete &= everywhere
     for ref in {resource.broker for resource in given if resource.broker} - live.keys():

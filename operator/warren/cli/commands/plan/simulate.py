@@ -7,6 +7,7 @@ from typing import Any
 
 from warren.api.base import Json
 from warren.api.conditions import Verdict, next_status
+from warren.api.default_vhost import vhost_of
 from warren.api.kinds import BROKER, VHOST
 from warren.api.resource import Ref, Resource
 from warren.api.risks import Risk
@@ -70,7 +71,7 @@ class Passes:
     def _vhost_of(self, resource: Resource[Any]) -> str:
         spec = self._resources[resource.broker].spec if resource.broker else None
         assert spec is not None
-        return resource.vhost or str(spec.default_vhost)
+        return vhost_of(resource, spec)
 
     def _scope_of(self, resource: Resource[Any]) -> str | None:
         return None if resource.ref.kind in kinds.ON_THE_SERVER else self._vhost_of(resource)

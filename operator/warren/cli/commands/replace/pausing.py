@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterable
 from typing import Any
 
 from warren.api.conditions import Reason, ready_condition
+from warren.api.default_vhost import vhost_of
 from warren.api.following import followed_queues
 from warren.api.kinds import BINDING, KINDS, WORKER
 from warren.api.queue import QueueSpec
@@ -45,11 +46,10 @@ class Pausing:
     async def find(self, where: BrokerQueue) -> None:
         bindings, _ = await self._session.all_visible(BINDING, {self._queue.namespace})
         workers, _ = await self._session.all_visible(WORKER, {self._queue.namespace})
-        default_vhost = where.connection.spec.default_vhost
         self.bindings = self._ours(
             each
             for each in bindings
-            if each.spec and (each.spec.to_queue, each.vhost or default_vhost) == (where.name, where.vhost)
+            if each.spec and (each.spec.to_queue, vhost_of(each, where.connection.spec)) == (where.name, where.vhost)
             if each.broker == self._queue.broker
         )
         broker = await self._session.broker(where.connection.ref)

@@ -10,6 +10,7 @@ from typing import Any
 from warren.api import access
 from warren.api.broker import BrokerSpec
 from warren.api.conditions import Reason, ready_condition
+from warren.api.default_vhost import vhost_of
 from warren.api.kinds import BROKER, EXCHANGE, KINDS, QUEUE, WORKER, Kind
 from warren.api.queue import QueueSpec
 from warren.api.resource import Ref, Resource
@@ -29,7 +30,6 @@ from warren.cli.commands.status.overview import (
     workers_by_queue,
 )
 from warren.kube.errors import KubeError
-from warren.kube.resources import absence
 from warren.messages.safety import QueueSettings
 from warren.operations.connection import BrokerConnection, explain
 from warren.operations.errors import Failure
@@ -39,7 +39,7 @@ from warren.topology.kinds import expand, wait_queues
 from warren.topology.model.desired import DesiredResource
 from warren.topology.model.objects import Key, Snapshot
 from warren.topology.policies.shared import dead_letter_source
-from warren.topology.report.retained import MARKED_KINDS, retained_objects, retained_queues
+from warren.topology.report.retained import retained_objects, retained_queues
 
 _CONCURRENT_COUNTS = 16
 
@@ -56,8 +56,6 @@ class Collector:
         self._sees_all = all_namespaces
         self._lists_retained = True
         self._seen_everywhere: dict[str, bool] = {}
-        self._absent: dict[str, str | None] = {}
-        """The kinds that could not be listed, each with the reason if that is a missing CRD or right."""
         self._workers: Mapping[Ref, list[Resource[WorkerSpec]]] = {}
         self._hints: list[str] = []
         self._flows: dict[VhostId, Flow] = {}
@@ -87,18 +85,20 @@ class Collector:
     async def collect(self) -> Overview:
         queues = await self._session.all(QUEUE, self._namespace)
         self._resources += queues
+        marked = []
         for kind in KINDS.values():
             if kind is not QUEUE:
-                with self._noting_errors(kind.plural.capitalize()), self._noting_absence(kind):
+                with self._noting_errors(kind.plural.capitalize()):
                     self._resources += await self._session.all(kind, self._namespace)
+                    if kind.is_marked:
+                        marked.append(kind)
         self._owners = [r for r in self._resources if r.ref.kind in (QUEUE.name, EXCHANGE.name)]
         if self._namespace:
             with contextlib.suppress(KubeError):
                 self._owners = [*await self._session.all(QUEUE, None), *await self._session.all(EXCHANGE, None)]
                 self._sees_all = True
-        for kind in MARKED_KINDS:
-            if kind.name not in self._absent:
-                await self._find_owners(kind)
+        for kind in marked:
+            await self._find_owners(kind)
         return await self._read_brokers(queues)
 
     async def _read_brokers(self, queues: list[Resource[QueueSpec]]) -> Overview:
@@ -113,8 +113,7 @@ class Collector:
         self._session.check_overrides(brokers)
         await asyncio.gather(*(self._broker(broker, by_broker[broker.ref]) for broker in brokers))
         view = overview(self._resources, self._vhosts, self._states, sorted(self._unread))
-        view = replace(view, hints=tuple(sorted(self._hints)))
-        return replace(view, left_out=tuple(filter(None, self._absent.values())))
+        return replace(view, hints=tuple(sorted(self._hints)))
 
     async def _find_owners(self, kind: Kind[Any]) -> None:
         found = [resource for resource in self._resources if resource.ref.kind == kind.name]
@@ -124,15 +123,6 @@ class Collector:
                 found = await self._session.all(kind, None)
                 self._seen_everywhere[kind.name] = True
         self._owners += found
-
-    @contextlib.contextmanager
-    def _noting_absence(self, kind: Kind[Any]) -> Iterator[None]:
-        try:
-            yield
-        except KubeError as error:
-            self._absent[kind.name] = why = absence(kind, error)
-            if why is None:
-                raise
 
     @contextlib.contextmanager
     def _noting_errors(self, what: object) -> Iterator[None]:
@@ -161,7 +151,7 @@ class Collector:
         wanted: defaultdict[str, set[str]] = defaultdict(set)
         for queue in queues:
             if queue.broker and (ready_condition(queue.status) or {}).get("reason") != Reason.NOT_ALLOWED:
-                where = self._vhosts[queue.ref] = VhostId(queue.broker, queue.vhost or spec.default_vhost)
+                where = self._vhosts[queue.ref] = VhostId(queue.broker, vhost_of(queue, spec))
                 wanted[where.vhost].update(filter(None, (queue.object_name, queue.status.get("deadLetterQueue"))))
         return wanted
 
@@ -194,7 +184,7 @@ class Collector:
 
     def _owners_in(self, connection: BrokerConnection, vhost: str) -> Iterator[DesiredResource]:
         for each in self._owners:
-            if each.broker == connection.ref and (each.vhost or connection.spec.default_vhost) == vhost:
+            if each.broker == connection.ref and vhost_of(each, connection.spec) == vhost:
                 yield expand(each)
 
     def _retained_objects(self, connection: BrokerConnection, vhost: str, snapshot: Snapshot) -> list[tuple[str, str]]:

@@ -104,8 +104,6 @@ class Overview:
     """What could not be looked up, and why."""
     retained: tuple[RetainedObject, ...] = ()
     """Retained queues are among the rows instead."""
-    left_out: tuple[str, ...] = ()
-    """For each kind whose CRD or right is missing, a sentence that says so."""
     hints: tuple[str, ...] = ()
 
 

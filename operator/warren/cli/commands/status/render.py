@@ -93,8 +93,6 @@ def overview_lines(view: Overview, namespace: str | None) -> list[str]:
         lines += [
             f"  {each.kind} {each.name!r} in vhost {each.vhost!r} of Broker {each.broker}" for each in view.retained
         ]
-    if view.left_out:
-        lines += ["", "Left out:", *(f"  {line}" for line in view.left_out)]
     return [*lines, "", *view.hints] if view.hints else lines
 
 

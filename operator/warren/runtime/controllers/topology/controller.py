@@ -11,7 +11,7 @@ from typing import Any
 
 from warren import clock
 from warren.api.access import own_vhost_refusal
-from warren.api.conditions import Event, Reason, Verdict, internal_error
+from warren.api.conditions import Event, EventReason, Reason, Verdict, internal_error
 from warren.api.kinds import VHOST
 from warren.api.resource import FINALIZER, Ref, Resource
 from warren.broker.errors import BrokerError, NotFound, Unauthorized
@@ -271,7 +271,7 @@ class TopologyController:
         verdict = unreadable(scope.vhost)
         await members.report_all(self._context, allowed, verdict)
         if scope.vhost:
-            event = Event("Retained", f"Nothing was deleted. {verdict.message}", warning=True)
+            event = Event(EventReason.RETAINED, f"Nothing was deleted. {verdict.message}", warning=True)
             leaving = (each for each in allowed if each.deleted_at is not None and FINALIZER in each.finalizers)
             await in_parallel(self._finalizers.release(resource, event) for resource in leaving)
 

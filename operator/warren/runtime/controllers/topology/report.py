@@ -1,7 +1,7 @@
 """What one pass tells its resources: before it writes, and at its end."""
 
 from warren import clock
-from warren.api.conditions import Event, Reason, Verdict
+from warren.api.conditions import Event, EventReason, Reason, Verdict
 from warren.api.resource import Ref
 from warren.runtime import metrics
 from warren.runtime.controllers.topology.finalizers import Finalizers
@@ -46,7 +46,7 @@ class Report:
             self._finalizers.release(desired.resource, deletion.event)
             for desired in plan.state.claims.leaving
             if (deletion := plan.deletions.get(desired.resource.ref)) and deletion.event
-            if not plan.steps or deletion.event.reason == "Deleted"
+            if not plan.steps or deletion.event.reason == EventReason.DELETED
         )
 
     async def _status(self, plan: Plan, review: Review, desired: DesiredResource, unfinished: bool) -> None:
@@ -71,4 +71,4 @@ class Report:
         writes = "; ".join(str(write) for each in desired.objects for write in plan.progress.written.get(each.key, ()))
         message = f"Restored {drift.describe(repaired)}." + (f" Warren had to {writes}." if writes else "")
         message += drift.likely_cause(review.flow, repaired)
-        return [Event("Repaired", message, warning=True)] if repaired else []
+        return [Event(EventReason.REPAIRED, message, warning=True)] if repaired else []
