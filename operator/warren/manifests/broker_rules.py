@@ -11,7 +11,8 @@ from warren.manifests.lint import Finding, Severity
 from warren.manifests.lookalikes import lookalikes
 from warren.topology import kinds
 from warren.topology.flow.routing import BUILT_IN
-from warren.topology.report.refusals import policy_keys_of, refusals
+from warren.topology.kinds.upstream_names import policy_keys_of
+from warren.topology.report.refusals import refusals
 
 
 def check_for_broker(layout: Layout, versions: Sequence[Version]) -> Iterator[Finding]:

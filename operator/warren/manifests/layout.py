@@ -29,7 +29,7 @@ class Scope:
     resources: list[DesiredResource] = field(default_factory=list)
 
     @cached_property
-    def _objects(self) -> dict[Key, DesiredEntity]:
+    def objects(self) -> dict[Key, DesiredEntity]:
         """The first resource to declare a name governs it, even where Warren would have made it for another."""
         implied = [wanted for desired in self.resources for wanted in desired.entities if wanted.implied]
         declared = [wanted for desired in self.resources for wanted in desired.entities if not wanted.implied]
@@ -37,7 +37,7 @@ class Scope:
 
     @cached_property
     def entities(self) -> dict[Key, Entity]:
-        return {key: wanted.entity for key, wanted in self._objects.items()}
+        return {key: wanted.entity for key, wanted in self.objects.items()}
 
     @cached_property
     def bindings(self) -> list[Binding]:
@@ -51,7 +51,7 @@ class Scope:
             if isinstance(each, DesiredPolicy):
                 rest = rest.with_policy(each.key, each.policy)
         shovels = {each.key: Link(each.vhost, each.value) for each in reversed(self.shovels)}
-        entities = ((each.entity, each.definition) for each in self._objects.values())
+        entities = ((each.entity, each.definition) for each in self.objects.values())
         return Flow.declared(entities, self.bindings, NEWEST, replace(rest, objects=shovels))
 
     @property

@@ -24,6 +24,7 @@ from warren.topology.flow.routing import BUILT_IN, MATCH_MODES, routes_as
 from warren.topology.kinds.accounts import secret_name
 from warren.topology.kinds.links import is_tenant
 from warren.topology.kinds.policy import DesiredPolicy
+from warren.topology.kinds.upstream_names import UPSTREAM, UPSTREAM_SET, policy_keys_of
 from warren.topology.model.desired import DesiredResource
 from warren.topology.model.objects import Key, Snapshot
 from warren.topology.policies.effective import Effects, describe, same
@@ -72,6 +73,8 @@ def check(layout: Layout, locate: Callable[[Ref], object] = str) -> Iterator[Fin
             yield from _bindings(scope, desired.resource)
             yield from _overridden(desired)
             yield from _outranking(layout, scope, desired)
+            yield from _outranked(layout, scope, desired)
+            yield from _upstream_set(desired.resource)
             yield from _built_in(desired.resource)
 
 
@@ -203,13 +206,17 @@ def _overridden(desired: DesiredResource) -> Iterator[Finding]:
             yield _finding(desired.resource, "spec.arguments", message, Severity.WARNING)
 
 
+def _warrens_priority(broker: BrokerSpec | None) -> int:
+    return broker.policy_priority if broker else int(BrokerSpec.model_fields["policy_priority"].default)
+
+
 def _outranking(layout: Layout, scope: Scope, desired: DesiredResource) -> Iterator[Finding]:
     """Without the Broker among the files its policyPriority is not known, and the default gives a warning."""
     resource, wanted = desired.resource, desired.objects[0] if desired.objects else None
     if not isinstance(wanted, DesiredPolicy) or wanted.operator:
         return
     broker = layout.broker_spec(resource)
-    priority = broker.policy_priority if broker else BrokerSpec.model_fields["policy_priority"].default
+    priority = _warrens_priority(broker)
     if wanted.policy.priority < priority:
         return
     severity, matcher = Severity.ERROR if broker else Severity.WARNING, Matcher({"": wanted.policy})
@@ -222,6 +229,31 @@ def _outranking(layout: Layout, scope: Scope, desired: DesiredResource) -> Itera
             f"this can take {taken.key} from Warren's policy, which has {priority}: lower it, or narrow the pattern"
         )
         yield _finding(resource, "spec.priority", message, severity)
+
+
+def _outranked(layout: Layout, scope: Scope, desired: DesiredResource) -> Iterator[Finding]:
+    resource, wanted = desired.resource, desired.objects[0] if desired.objects else None
+    if not isinstance(wanted, DesiredPolicy) or wanted.operator:
+        return
+    if wanted.policy.priority < _warrens_priority(layout.broker_spec(resource)):
+        matcher = Matcher({"": wanted.policy})
+        matched = [each for each in scope.objects.values() if matcher.matching(each.entity)]
+        if matched and all(each.definition for each in matched):
+            message = (
+                f"this governs nothing in these files, since Warren's policy outranks it on {matched[0].key} and on "
+                "all else that it matches: put its keys into those resources"
+            )
+            yield _finding(resource, "spec.pattern", message, Severity.WARNING)
+
+
+def _upstream_set(resource: Resource[Any]) -> Iterator[Finding]:
+    field, keys = policy_keys_of(resource)
+    if keys.get(UPSTREAM_SET, "all") != "all":
+        message = (
+            f"no message arrives unless the broker has an upstream set {keys[UPSTREAM_SET]!r}, which no resource can "
+            f"declare: use all, or name one upstream with {UPSTREAM}"
+        )
+        yield Finding(resource.ref, Problem(("spec", field, UPSTREAM_SET), message), Severity.WARNING)
 
 
 def _built_in(resource: Resource[Any]) -> Iterator[Finding]:

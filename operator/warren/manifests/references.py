@@ -1,4 +1,4 @@
-"""The queues and exchanges that a resource names, and whether another resource declares them."""
+"""The queues, exchanges and upstreams that a resource names, and whether another resource declares them."""
 
 import difflib
 from collections.abc import Iterator
@@ -15,6 +15,7 @@ from warren.manifests.layout import Layout
 from warren.topology.flow.routing import BUILT_IN
 from warren.topology.kinds import claimed_key
 from warren.topology.kinds.shovel import local_key
+from warren.topology.kinds.upstream_names import UPSTREAM, named_upstream, policy_keys_of
 from warren.topology.model.objects import Key
 
 Path = tuple[str | int, ...]
@@ -43,6 +44,8 @@ def _named(resource: Resource[Any]) -> Iterator[tuple[Path, Key]]:
 
     for path, binding in bindings_of(resource):
         yield (*path, "exchange"), Key("exchange", binding.exchange)
+    if upstream := named_upstream(resource):
+        yield ("spec", policy_keys_of(resource)[0], UPSTREAM), upstream
     spec = resource.spec
     if isinstance(spec, BindingSpec):
         yield queue(spec.to_queue, "toQueue")
@@ -80,7 +83,7 @@ class Declared:
         self._keys: dict[tuple[object, str], set[Key]] = {}
         self._brokers: dict[tuple[str, Key], Ref] = {}
         for place, scope in layout.scopes.items():
-            keys = self._keys[place] = set(scope.entities)
+            keys = self._keys[place] = {each.key for desired in scope.resources for each in desired.objects}
             # A resource whose spec has problems still counts, or one mistake would be reported many times.
             for key in (claimed_key(desired.resource) for desired in scope.resources if desired.resource.spec is None):
                 keys.update([key, Key(key.kind, key.name + DEAD_LETTER_SUFFIX)] if key else [])

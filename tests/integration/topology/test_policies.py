@@ -109,7 +109,10 @@ def test_a_super_stream_partitions_by_key_and_only_grows(world):
     world.amqp.publish("3", "new", exchange="invoices")
     for partition, text in (("invoices-1", "kept"), ("invoices-3", "new")):
         assert world.amqp.consume(partition, arguments={"x-stream-offset": "first"}).next().text == text
-    assert policy_of(world, "invoices-0")["definition"] == {"max-length-bytes": 2**30}
+    assert policy_of(world, "invoices-0")["definition"] == {
+        "max-length-bytes": 2**30,
+        "stream-max-segment-size-bytes": 50_000_000,
+    }
 
     world.settle(resource("SuperStream", "regions", routingKeys=["eu"]))
     world.settle(resource("SuperStream", "regions", routingKeys=["eu", "us"]))

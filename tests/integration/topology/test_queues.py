@@ -136,7 +136,11 @@ def test_streams_and_shared_dead_letter_queues(world):
         queue("b", **shared),
         queue("own", deadLetter={"exchange": "", "routingKey": "failed"}),
     )
-    assert policy_of(world, "log")["definition"] == {"max-age": "604800s", "max-length-bytes": 2**30}
+    assert policy_of(world, "log")["definition"] == {
+        "max-age": "604800s",
+        "max-length-bytes": 2**30,
+        "stream-max-segment-size-bytes": 50_000_000,
+    }
     assert policy_of(world, "plain-log") is None
     assert world.queue("failed")["type"] == "classic"
     for name in ("a", "b", "own"):

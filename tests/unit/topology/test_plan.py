@@ -52,7 +52,11 @@ def verbs(steps):
             id="zero and the empty string are values",
         ),
         pytest.param({"type": "classic"}, {**KEEPS, "dead-letter-exchange": "warren.dlx"}, id="classic"),
-        pytest.param({"type": "stream", "maxAge": "1500ms"}, {"max-age": "2s"}, id="an age is never rounded down"),
+        pytest.param(
+            {"type": "stream", "maxAge": "1500ms"},
+            {"max-age": "2s", "stream-max-segment-size-bytes": 1_000_000},
+            id="an age is never rounded down",
+        ),
         pytest.param({"managePolicy": False}, {}, id="left to others"),
     ],
 )

@@ -1,6 +1,7 @@
 """The claims held against what the broker has: which resources may act, and so what the broker should hold."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
@@ -10,6 +11,7 @@ from warren.topology.claims.ownership import Claims
 from warren.topology.model.desired import DesiredEntity, DesiredObject, DesiredResource
 from warren.topology.model.marks import marked_by
 from warren.topology.model.objects import Binding, Key, Policy, Snapshot, canonical
+from warren.topology.policies import streams
 from warren.topology.policies.effective import Effects, lost_keys
 from warren.topology.policies.shared import Settings, SharedPolicies, is_warrens
 
@@ -71,7 +73,16 @@ class DesiredState:
                     continue
                 if self.other_owner(key) and not (wanted.goes_with_owner and _may_take_over(desired.resource)):
                     continue
-            yield wanted
+            has_our_policy = wanted.type == "stream" and getattr(desired.resource.spec, "manage_policy", True)
+            yield self._as_made(wanted) if has_our_policy and isinstance(wanted, DesiredEntity) else wanted
+
+    def _as_made(self, stream: DesiredEntity) -> DesiredEntity:
+        """A stream that exists keeps the keys that RabbitMQ read when it made it."""
+        found, ours = self.snapshot.entities.get(stream.key), self.shared_policies.of(stream.key)
+        if found is None or not (stream.definition or ours):
+            return stream
+        present = ours[0].policy if ours else self.effects.foreign(found)
+        return replace(stream, definition=streams.as_made(stream.definition, present.definition if present else {}))
 
     def managed_entities(self, desired: DesiredResource) -> list[DesiredEntity]:
         return [each for each in self.managed(desired) if isinstance(each, DesiredEntity)]

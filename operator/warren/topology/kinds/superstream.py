@@ -11,6 +11,7 @@ from warren.api.super_stream import SuperStreamSpec
 from warren.topology.model.desired import BrokerFacts, DesiredEntity, DesiredResource, Expansion
 from warren.topology.model.marks import mark_for
 from warren.topology.model.objects import Binding, Entity, Key, Snapshot
+from warren.topology.policies.streams import with_segment_size
 
 ORDER = "x-stream-partition-order"
 
@@ -41,6 +42,7 @@ def _expand(resource: Resource[SuperStreamSpec], spec: SuperStreamSpec, broker: 
         definition["max-age"] = AGE.to_policy(spec.max_age)
     if spec.max_bytes is not None:
         definition["max-length-bytes"] = BYTES.to_policy(spec.max_bytes)
+    definition = with_segment_size(definition, {})
     bindings = tuple(
         Binding.of(name, Key("queue", f"{name}-{key}"), key, {ORDER: order}) for order, key in enumerate(spec.keys)
     )

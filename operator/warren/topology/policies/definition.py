@@ -8,6 +8,7 @@ from warren.api.base import Json
 from warren.api.names import DEAD_LETTER_EXCHANGE, DEAD_LETTER_SUFFIX
 from warren.api.policy_keys import DEFAULT_DELIVERY_LIMIT, POLICY_KEYS, UNLIMITED, Version, policy_key
 from warren.api.queue import DeadLetter, QueueSpec
+from warren.topology.policies.streams import with_segment_size
 
 KEEPS_EVERYTHING = {"delivery-limit": UNLIMITED, "overflow": "reject-publish"}
 """The policy of the queues that Warren makes for another's sake."""
@@ -52,7 +53,9 @@ def queue_definition(name: str, spec: QueueSpec, version: Version) -> tuple[Json
         if f"x-{key}" not in arguments:
             keys.setdefault(key, value)
 
-    if spec.type != "stream":
+    if spec.type == "stream":
+        keys = with_segment_size(keys, arguments)
+    else:
         default("overflow", "reject-publish")
     if spec.type == "quorum":
         # A limit discards messages unless they have somewhere to go.

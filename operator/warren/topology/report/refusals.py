@@ -3,7 +3,6 @@
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
-from warren.api.base import Json
 from warren.api.binding import BindingSpec
 from warren.api.exchange import ExchangeSpec
 from warren.api.policy import PolicySpec
@@ -14,6 +13,7 @@ from warren.api.resource import Problem, Resource
 from warren.api.user import Rights, UserSpec
 from warren.api.values import NEWEST, TEXT, Version
 from warren.topology import kinds
+from warren.topology.kinds.upstream_names import policy_keys_of
 from warren.topology.model.desired import BrokerFacts
 from warren.topology.model.objects import Entity, Key
 from warren.topology.policies.matching import syntax_error
@@ -36,13 +36,6 @@ def refusals(
     """What all these versions refuse, in the words for the last. Bindings are checked against `exchanges`."""
     *others, last = ({each.path: each for each in _refusals(resource, v, exchanges or {})} for v in versions)
     return [problem for path, problem in last.items() if all(path in other for other in others)]
-
-
-def policy_keys_of(resource: Resource[Any]) -> tuple[str, Json]:
-    """The field that holds raw policy keys, and those keys."""
-    if isinstance(resource.spec, PolicySpec):
-        return "definition", resource.spec.definition
-    return "extraPolicy", getattr(resource.spec, "extra_policy", None) or {}
 
 
 def _refusals(resource: Resource[Any], version: Version, exchanges: Mapping[Key, Entity]) -> Iterator[Problem]:

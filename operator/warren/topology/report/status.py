@@ -5,16 +5,16 @@ from dataclasses import dataclass, field, replace
 
 from warren.api.base import Json
 from warren.api.conditions import Event, EventReason, Reason, Verdict
+from warren.topology.kinds.upstream_names import missing_upstream
 from warren.topology.model.desired import DesiredEntity, DesiredResource
 from warren.topology.model.marks import DesiredMark, marked_by
 from warren.topology.model.objects import Binding, Key, Subject
 from warren.topology.plan.adoption import is_adopted, record_after
 from warren.topology.plan.planner import Plan
 from warren.topology.policies.shared import is_warrens
+from warren.topology.report.notes import notes_on
 from warren.topology.report.policy_status import hidden_policy, policy_faults
 
-# What RabbitMQ gives a quorum queue by default, and the fewest that outlive the loss of a node.
-_USUAL_MEMBERS = 3
 _RELOCATED = Event(
     EventReason.RELOCATED,
     "The Broker now leads to another RabbitMQ or vhost. This resource owns only what it makes or adopts there, "
@@ -68,6 +68,7 @@ def _faults(plan: Plan, desired: DesiredResource) -> Iterator[Verdict]:
     yield from policy_faults(plan, desired)
     for wanted in desired.objects:
         yield from wanted.faults(plan.snapshot)
+    yield from missing_upstream(desired.resource, plan.snapshot)
     if desired.unsupported:
         remedy = "Remove it, or use a RabbitMQ that has it."
         yield Verdict(Reason.UNSUPPORTED, f"{desired.unsupported}. The rest is in effect. {remedy}")
@@ -89,19 +90,6 @@ def _entity_fields(plan: Plan, desired: DesiredResource, main: DesiredEntity) ->
         elif name in snapshot.messages:
             fields["deadLetters"] = snapshot.messages[name]
     return fields
-
-
-def _too_few_members(plan: Plan, desired: DesiredResource) -> Iterator[str]:
-    """A quorum queue that was declared while its cluster formed does not grow onto the nodes that joined later."""
-    for wanted in desired.objects:
-        if found := plan.snapshot.entities.get(wanted.key):
-            chosen = found.arguments.get("x-quorum-initial-group-size")
-            usual = min(plan.state.broker.nodes, _USUAL_MEMBERS, chosen if isinstance(chosen, int) else _USUAL_MEMBERS)
-            if 0 < found.members < usual:
-                yield (
-                    f"The {found.key} has a member on only {found.members} of {plan.state.broker.nodes} nodes, so it "
-                    "stops when one of those does. Add members with `rabbitmq-queues grow`."
-                )
 
 
 def _fields_when_refused(plan: Plan, desired: DesiredResource, refusal: Verdict) -> Json:
@@ -157,7 +145,6 @@ def outcome_of(plan: Plan, desired: DesiredResource) -> Outcome:
     is_news = hidden and hidden != resource.status.get("hiddenPolicy")
     events += (Event(EventReason.POLICY_HIDDEN, warning, warning=True),) if is_news else ()
     note = f" {warning}" if warning and is_warrens(fields.get("policy") or "") else ""
-    if few_members := next(_too_few_members(plan, desired), None):
-        note += f" {few_members}"
+    note += "".join(f" {each}" for each in notes_on(state, desired))
     ready = Verdict(Reason.READY, f"The {desired.objects[0].key} is as declared.{note}")
     return Outcome(fault or ready, fields, events)

@@ -1,0 +1,17 @@
+"""Defaults that depend on what a queue is used for, judged by what messages do."""
+
+from tests.support.topology import deliveries_until_dead
+from tests.support.waiting import eventually
+from tests.support.world import resource
+
+
+def test_max_bytes_bounds_a_new_stream(world):
+    world.settle(resource("Queue", "log", type="stream", maxBytes="1Mi"))
+    for _ in range(50):
+        world.amqp.publish("log", "x" * 100_000)
+    eventually(lambda: 5 <= world.amqp.ready("log") <= 13, explain=lambda: world.amqp.ready("log"))
+
+
+def test_looking_at_a_declared_dead_letter_queue_uses_no_message_up(world):
+    world.settle(resource("Queue", "emails"), resource("Queue", "emails.dlq"))
+    assert deliveries_until_dead(world, "emails.dlq", "emails.dlq.dlq", give_up_at=25) == 25
