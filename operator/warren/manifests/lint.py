@@ -27,7 +27,7 @@ from warren.topology.kinds.policy import DesiredPolicy
 from warren.topology.kinds.upstream_names import UPSTREAM, UPSTREAM_SET, policy_keys_of
 from warren.topology.model.desired import DesiredResource
 from warren.topology.model.objects import Key, Snapshot
-from warren.topology.policies.effective import Effects, describe, same
+from warren.topology.policies.effective import Effects, describe, lost_keys, same
 from warren.topology.policies.matching import Matcher
 
 
@@ -238,7 +238,14 @@ def _outranked(layout: Layout, scope: Scope, desired: DesiredResource) -> Iterat
     if wanted.policy.priority < _warrens_priority(layout.broker_spec(resource)):
         matcher = Matcher({"": wanted.policy})
         matched = [each for each in scope.objects.values() if matcher.matching(each.entity)]
-        if matched and all(each.definition for each in matched):
+        # Where a resource has all its keys or gives them up, the Policy is meant for what applications declare.
+        accepted = {
+            d.main.key for d in scope.resources if d.main and getattr(d.resource.spec, "override_policies", False)
+        }
+        losing = [
+            each for each in matched if each.definition and lost_keys(wanted.policy, each.definition, each.key.kind)
+        ]
+        if matched and losing == matched and accepted.isdisjoint(each.key for each in matched):
             message = (
                 f"this governs nothing in these files, since Warren's policy outranks it on {matched[0].key} and on "
                 "all else that it matches: put its keys into those resources"
