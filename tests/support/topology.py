@@ -12,7 +12,7 @@ from warren.topology.claims.ownership import resolve_claims
 from warren.topology.model.desired import BrokerFacts
 from warren.topology.report.simulate import simulate
 
-# `make soak` runs the tests that read this for as long as the faults last in real life.
+# `make soak` runs the long forms of the tests that read this.
 SOAK = os.environ.get("WARREN_SOAK") == "1"
 
 FINALIZER_BOUND = 90

@@ -23,6 +23,23 @@ def resource(kind, name, /, *, metadata=None, **spec):
     }
 
 
+def custom_kind(group, kind, version="v1", **more):
+    """The CRD of somebody else's kind, which takes any fields."""
+    schema = {"openAPIV3Schema": {"type": "object", "x-kubernetes-preserve-unknown-fields": True}}
+    plural = f"{kind.lower()}s"
+    return {
+        "apiVersion": "apiextensions.k8s.io/v1",
+        "kind": "CustomResourceDefinition",
+        "metadata": {"name": f"{plural}.{group}"},
+        "spec": {
+            "group": group,
+            "scope": "Namespaced",
+            "names": {"kind": kind, "plural": plural},
+            "versions": [{"name": version, "served": True, "storage": True, "schema": schema, **more}],
+        },
+    }
+
+
 class World:
     """Methods that name an object take `namespace=`, which is the world's own unless given.
 

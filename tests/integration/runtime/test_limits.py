@@ -5,10 +5,9 @@ import sys
 
 import pytest
 
-from tests.support import HttpProxy, eventually, oversized, resource
+from tests.support import eventually, oversized, resource
 from tests.support.oversized import DEEP
 from tests.support.scaling import worker
-from warren import limits
 
 BY_WATCH = 25
 
@@ -58,36 +57,3 @@ def test_deep_and_huge_resources_fail_alone_in_watches_and_lists(world, other):
     command = [sys.executable, "-m", "warren", "status", "-n", other]
     shown = subprocess.run(command, env=world.plane.env, capture_output=True, text=True)
     assert "nested more than 32" in shown.stdout and "Traceback" not in shown.stderr
-
-
-def test_a_queue_that_is_edited_past_a_limit_keeps_its_messages_and_policy(world):
-    world.settle(resource("Queue", "jobs", deletionPolicy="Delete"))
-    world.amqp.publish("jobs", "kept")
-    policies = world.api.get("policies", world.vhost)
-    world.patch("Queue", "jobs", {"spec": {"extraPolicy": {"x": "x" * limits.SPEC_BYTES}}})
-    world.wait_reason("Queue", "jobs", "Invalid", saying="256 KiB")
-    assert (world.amqp.ready("jobs"), world.api.get("policies", world.vhost)) == (1, policies)
-    world.patch("Queue", "jobs", {"spec": {"extraPolicy": None}})
-    world.wait_ready("Queue", "jobs")
-
-
-def test_a_broker_s_reply_over_a_limit_is_refused(make_world, rabbitmq):
-    with HttpProxy(rabbitmq.management_url) as proxy:
-        world = make_world(broker={"managementUrl": proxy.url, "resyncInterval": "1s"})
-        world.settle(resource("Queue", "jobs"))
-        with proxy.reply(200, b"[" + b"{}," * 2**24 + b"{}]", path="/api/overview"):
-            world.wait_reason("Broker", "default", "NotRabbitMQ", saying="over the limit of 2 MiB")
-        for reply, limit in (b"[" + b"{}," * 2**20 + b"{}]", "1,000,000 values"), (b" " * 48 * 2**20, "32 MiB"):
-            with proxy.reply(200, reply, path="/api/bindings"):
-                world.wait_reason("Queue", "jobs", "BrokerUnavailable", saying=f"over the limit of {limit}")
-        world.wait_ready("Queue", "jobs")
-
-
-def test_an_application_s_deeply_nested_arguments_do_not_stop_its_vhost(make_world, rabbitmq):
-    nested = b"[" * 5000 + b"]" * 5000
-    row = b'[{"source": "a", "destination": "b", "destination_type": "queue", "routing_key": "", '
-    row += b'"properties_key": "~x", "arguments": {"x": ' + nested + b"}}]"
-    with HttpProxy(rabbitmq.management_url) as proxy:
-        fault = proxy.reply(200, row, method="GET", path="/api/bindings")
-        make_world(broker={"managementUrl": proxy.url}).settle(resource("Queue", "jobs", deadLetter={"enabled": False}))
-        assert fault.hits

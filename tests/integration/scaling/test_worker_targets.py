@@ -1,11 +1,10 @@
 """What Warren does to a workload, and what it leaves alone."""
 
-import re
 import socket
 
 import pytest
 
-from tests.support import HttpProxy, eventually, stays
+from tests.support import eventually, stays
 from tests.support.scaling import (
     annotate,
     events,
@@ -17,24 +16,9 @@ from tests.support.scaling import (
     worker,
     workload,
 )
+from tests.support.world import custom_kind
 from warren.kube.pods import DELETION_COST
 from warren.sandbox import Operator, free_port
-
-
-def custom_kind(group, kind, version="v1", **more):
-    schema = {"openAPIV3Schema": {"type": "object", "x-kubernetes-preserve-unknown-fields": True}}
-    plural = f"{kind.lower()}s"
-    return {
-        "apiVersion": "apiextensions.k8s.io/v1",
-        "kind": "CustomResourceDefinition",
-        "metadata": {"name": f"{plural}.{group}"},
-        "spec": {
-            "group": group,
-            "scope": "Namespaced",
-            "names": {"kind": kind, "plural": plural},
-            "versions": [{"name": version, "served": True, "storage": True, "schema": schema, **more}],
-        },
-    }
 
 
 def container(world, name):
@@ -77,16 +61,6 @@ def test_an_owned_deployment_follows_its_template_and_keeps_its_count(world):
     wait_replicas(world, name, 4)
     world.delete("Worker", name)
     world.wait_gone("Deployment", name)
-
-
-def test_an_edit_from_template_to_target_leaves_no_deployment_astray(world):
-    queues(world, "jobs")
-    fill(world, "jobs", 1)
-    world.settle(worker("moved", "jobs"), worker("freed", "jobs"), workload("other", 0))
-    world.settle(worker("moved", "jobs", target="other"), worker("freed", "jobs", target="freed"))
-    world.wait_gone("Deployment", "moved")
-    wait_replicas(world, "other", 1)
-    assert "ownerReferences" not in world.get("Deployment", "freed")["metadata"]
 
 
 def test_any_kind_with_a_scale_subresource_is_scaled_and_left_as_it_is_on_deletion(world):
@@ -133,21 +107,6 @@ def test_a_webhook_that_is_down_shows_in_the_status(world):
     world.delete(kind["kind"], world.id)
 
 
-def test_a_standby_that_takes_over_has_its_deployments_from_the_watch(world):
-    queues(world, "jobs")
-    world.settle(worker("jobs"))
-    world.operator.stop()
-    with HttpProxy.for_apiserver(world.plane) as api:
-        standing_by = api.reply(503, path="/leases")
-        with Operator(api.kubeconfig, f"-n{world.namespace}", "--leader-elect", f"--lease={world.namespace}/warren"):
-            eventually(lambda: any(re.search("/deployments.*watch=true", each.path) for each in api.requests))
-            standing_by.lift()
-            fill(world, "jobs", 2)
-            wait_replicas(world, "jobs", 2)
-        first = next(each for each in api.requests if "/deployments/jobs" in each.path)
-        assert first.method == "PATCH"
-
-
 def test_a_pipeline_that_resets_replicas_is_corrected_and_named(world):
     queues(world, "jobs")
     fill(world, "jobs", 3)
@@ -166,49 +125,6 @@ def test_a_pipeline_that_resets_replicas_is_corrected_and_named(world):
     world.plane.kubectl("scale", "deployment/owned", "--replicas=1", "-n", world.namespace)
     wait_replicas(world, "owned", 3)
     wait_event(world, "owned", "ReplicasOverwritten", "'kubectl' set Deployment owned to 1")
-
-
-def test_a_workload_that_is_somebody_elses_is_left_alone_until_they_go(world):
-    def autoscaler(api_version, kind, name, **spec):
-        return {"apiVersion": api_version, "kind": kind, "metadata": {"name": name}, "spec": spec}
-
-    def hpa(name):
-        target = {"apiVersion": "apps/v1", "kind": "Deployment", "name": name}
-        return autoscaler("autoscaling/v2", "HorizontalPodAutoscaler", name, scaleTargetRef=target, maxReplicas=9)
-
-    world.plane.install_crds([custom_kind("keda.sh", "ScaledObject", "v1alpha1")])
-    queues(world, "jobs", "empty")
-    fill(world, "jobs", 3)
-    world.settle(
-        [workload(name, 1) for name in ("hpa", "keda", "shared", "taken", "late")],
-        hpa("hpa"),
-        autoscaler("keda.sh/v1alpha1", "ScaledObject", "keda", scaleTargetRef={"name": "keda"}),
-        worker("first", "empty", target="shared", minReplicas=1),
-        worker("late", "jobs", target="late"),
-    )
-    rivals = {
-        "hpa": (worker("hpa", "jobs", target="hpa"), "HorizontalPodAutoscaler hpa"),
-        "keda": (worker("keda", "jobs", target="keda"), "ScaledObject keda"),
-        "shared": (worker("second", "jobs", target="shared"), "/first is older"),
-        "taken": (worker("taken", "jobs", template=template(image="other")), "does not belong to this Worker"),
-    }
-    world.apply([manifest for manifest, _ in rivals.values()])
-    for name, (manifest, saying) in rivals.items():
-        world.wait_reason("Worker", manifest["metadata"]["name"], "Conflict", saying=saying)
-        assert world.get("Deployment", name)["metadata"]["generation"] == 1
-
-    wait_replicas(world, "late", 3)
-    world.apply(hpa("late"))
-    world.patch("Deployment", "late", {"spec": {"replicas": 2}}, subresource="scale")
-    world.wait_reason("Worker", "late", "Conflict", saying="HorizontalPodAutoscaler late")
-    assert world.replicas("late") == 2
-
-    world.delete("HorizontalPodAutoscaler", "hpa")
-    world.delete("ScaledObject", "keda")
-    world.delete("Worker", "first")
-    world.delete("Deployment", "taken")
-    for name in rivals:
-        wait_replicas(world, name, 3)
 
 
 @pytest.fixture

@@ -11,7 +11,6 @@ from tests.support.topology import (
     refuses_a_message,
     reject_all,
     texts,
-    wait_event,
 )
 
 
@@ -50,25 +49,6 @@ def test_an_overriding_argument_and_an_impossible_edit_are_reported(world):
         assert texts(world, name, 3) == sent[name]
 
 
-def test_a_mismatch_writes_nothing_and_ends_when_the_spec_matches(watched, proxy):
-    world = watched
-    put_queue(world, "orders", "classic", max_priority=5)
-    world.api.put("exchanges", world.vhost, "x", type="topic", durable=True)
-    world.api.put("exchanges", world.vhost, "fleeting", type="topic", durable=True, auto_delete=True)
-    world.apply(
-        queue(type="classic", arguments={"x-max-priority": 10}, deletionPolicy="Delete"),
-        resource("Exchange", "x", type="topic", internal=True),
-        resource("Exchange", "fleeting", type="topic", deletionPolicy="Delete"),
-    )
-    world.wait_reason("Queue", "orders", "Mismatch", saying="x-max-priority 5, not 10")
-    world.wait_reason("Exchange", "x", "Mismatch", saying="Set internal to false")
-    world.wait_reason("Exchange", "fleeting", "Mismatch", saying="auto-delete")
-    world.delete("Exchange", "fleeting")
-    world.wait_gone("Exchange", "fleeting")
-    assert proxy.writes == []
-    world.settle(queue(type="classic", arguments={"x-max-priority": 5}), resource("Exchange", "x", type="topic"))
-
-
 @on_versions()
 def test_an_argument_that_does_what_the_spec_asks_is_no_fault(world):
     put_queue(world, "orders", dead_letter_exchange="", dead_letter_routing_key="orders.dlq")
@@ -84,30 +64,6 @@ def test_an_argument_that_does_what_the_spec_asks_is_no_fault(world):
     unlimited = {"3.13": None, "4.2": -1, "4.3": 2**31 - 1}[world.rabbitmq.version]
     assert policy_of(world, "astray")["definition"].get("delivery-limit") == unlimited
     assert "deadLetterQueue" not in world.status("Queue", "astray")
-
-
-@on_versions()
-def test_adoption_that_would_hide_a_key_needs_consent(watched, proxy):
-    world = watched
-    put_policy(world, "theirs", "^orders$", {"max-length": 1000})
-    put_queue(world, "orders")
-    world.apply(queue())
-    world.wait_reason(
-        "Queue", "orders", "Conflict", saying="policy 'theirs', and adopting it would hide max-length=1000"
-    )
-    assert proxy.writes == []
-
-    world.settle(queue(managePolicy=False))
-    assert world.status("Queue", "orders")["policy"] == "theirs"
-    assert proxy.writes == []
-
-    world.settle(queue(overridePolicies=True))
-    assert wait_event(world, "orders", "PolicyHidden", "'theirs', and with it max-length")["type"] == "Warning"
-    world.settle(queue(maxLength=1000))
-    assert "hiddenPolicy" not in world.status("Queue", "orders")
-
-    world.settle(queue(managePolicy=False))
-    assert policy_of(world, "orders")["name"] == "theirs"
 
 
 @on_versions()

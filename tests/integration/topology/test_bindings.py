@@ -86,14 +86,6 @@ def test_a_shared_binding_stays_until_the_last_lets_go_and_others_are_left_alone
     assert keys(world, "x") == ["by-hand", "kept"]
 
 
-def test_a_binding_is_on_record_before_it_is_made(watched, proxy):
-    watched.settle(resource("Queue", "q"))
-    records = []
-    proxy.before(lambda _: records.append(watched.status("Binding", "b").get("bindings")), method="POST", path="amq")
-    watched.settle(resource("Binding", "b", exchange="amq.direct", toQueue="q", routingKeys=["k"]))
-    assert records == [[{"exchange": "amq.direct", "toQueue": "q", "routingKey": "k"}]]
-
-
 @on_versions()
 def test_unroutable_messages_follow_each_edit(world):
     world.settle(

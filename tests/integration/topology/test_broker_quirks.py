@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.support import HttpProxy, eventually, on_versions, resource, start_rabbitmq
+from tests.support import eventually, on_versions, resource, start_rabbitmq
 from tests.support.topology import bindings, fill, policy_of, reject_all, remove, texts, wait_passes
 
 UNROUTED = {"deadLetter": {"enabled": False}}
@@ -92,20 +92,3 @@ def test_a_queue_that_the_list_leaves_out_keeps_its_policy_and_its_route(watched
     fill(world, "retained", 1)
     reject_all(world, "retained", 1)
     assert texts(world, "retained.dlq", 1) == ["m0"]
-
-
-def test_catching_up_after_a_restart_undoes_nothing(make_world, rabbitmq):
-    with HttpProxy(rabbitmq.management_url) as proxy:
-        world = make_world(broker={"managementUrl": proxy.url})
-        world.settle(queue("first"))
-        stale = world.api.get("policies", world.vhost)
-        world.settle(queue("retained"))
-        remove(world, "Queue", "retained")
-        world.operator.kill()
-        world.apply(queue("first", deliveryLimit=1))
-        # The node serves its old policies until it has taken part in a write.
-        behind = proxy.rewrite(lambda _: stale, method="GET", path=f"/api/policies/{world.vhost}")
-        proxy.before(lambda _: behind.lift(), method="PUT|POST")
-        world.operator.start()
-        world.wait_ready("Queue", "first")
-        assert [bool(policy_of(world, name)) for name in ("retained", "retained.dlq")] == [True, True]

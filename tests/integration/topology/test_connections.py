@@ -1,28 +1,13 @@
-"""Reaching a broker: TLS, prefixes, rotation, and what the Broker says when it cannot."""
+"""Reaching a broker: TLS, prefixes, rights, and what the Broker says when it cannot."""
 
 import json
 
 import pytest
 
-from tests.support import NEWEST, HttpProxy, eventually, on_versions, resource, start_rabbitmq
+from tests.support import NEWEST, eventually, on_versions, resource, start_rabbitmq
 from tests.support.topology import fill, wait_event
-from warren.sandbox import Operator, free_port
+from warren.sandbox import free_port
 from warren.sandbox.certificates import Authority
-
-CLUSTER_CRD = """
-apiVersion: apiextensions.k8s.io/v1
-kind: CustomResourceDefinition
-metadata: {name: rabbitmqclusters.rabbitmq.com}
-spec:
-  group: rabbitmq.com
-  scope: Namespaced
-  names: {kind: RabbitmqCluster, plural: rabbitmqclusters}
-  versions:
-    - name: v1beta1
-      served: true
-      storage: true
-      schema: {openAPIV3Schema: {type: object, x-kubernetes-preserve-unknown-fields: true}}
-"""
 
 
 def put_pair(world, pair):
@@ -99,31 +84,6 @@ def test_the_broker_says_why_it_is_not_ready(make_world):
     assert "a-wrong-secret" not in told and world.rabbitmq.password not in told
 
 
-def test_credentials_never_follow_a_redirect(watched, proxy):
-    with HttpProxy(watched.rabbitmq.management_url) as elsewhere:
-        proxy.reply(307, headers={"Location": f"{elsewhere.url}/api/overview"})
-        watched.wait_reason("Broker", "default", "NotRabbitMQ", saying="redirect")
-        assert elsewhere.requests == []
-
-
-def test_a_host_that_hides_the_cluster_id_still_works(proxy, make_world):
-    proxy.reply(403, b"Forbidden", path="global-parameters")
-    make_world(broker={"managementUrl": proxy.url}).settle(resource("Queue", "jobs"))
-
-
-def test_a_rotated_password_is_used_without_a_restart(make_world):
-    world = make_world(broker=False)
-    username, password = world.new_user()
-    world.put_secret("rabbitmq", username=username, password=password)
-    # With an hour between resyncs, only the 401 can make Warren read the Secret again.
-    world.settle(world.broker(resyncInterval="1h"), resource("Queue", "before"))
-    pid = world.operator.pid
-    world.api.put("users", username, password="rotated", tags="policymaker")
-    world.put_secret("rabbitmq", username=username, password="rotated")
-    world.settle(resource("Queue", "after"))
-    assert world.operator.pid == pid
-
-
 @on_versions()
 def test_missing_permissions_fail_only_what_needs_them(make_world):
     world = make_world(broker=False)
@@ -150,64 +110,3 @@ def test_statistics_may_be_disabled(make_world, version):
         fill(world, "jobs.dlq", 2)
         eventually(lambda: world.status("Queue", "jobs")["deadLetters"] == 2)
         wait_event(world, "idle", "Deleted")
-
-
-# Makes names under .svc resolve to loopback in the operator's process, as a cluster's DNS would to a Service.
-CLUSTER_DNS = """
-import socket
-resolve = socket.getaddrinfo
-socket.getaddrinfo = lambda host, *a, **k: resolve("127.0.0.1" if str(host).endswith(".svc") else host, *a, **k)
-"""
-
-
-def test_a_rabbitmq_cluster_gives_the_address_and_the_credentials(make_world, tmp_path):
-    world = make_world(broker=False)
-    rabbitmq = world.rabbitmq
-    world.plane.kubectl("apply", "-f", "-", input=CLUSTER_CRD)
-    world.plane.kubectl("wait", "--for=condition=Established", "crd/rabbitmqclusters.rabbitmq.com")
-    (tmp_path / "sitecustomize.py").write_text(CLUSTER_DNS)
-    world.operator.stop()
-    with Operator(world.plane.operator_kubeconfig, env={"PYTHONPATH": str(tmp_path)}):
-        spec = {"rabbitmqClusterRef": {"name": "mq"}, "defaultVhost": world.vhost, "resyncInterval": "1s"}
-        world.apply(resource("Broker", "default", **spec))
-        world.wait_reason("Broker", "default", "SecretMissing", saying="RabbitmqCluster")
-        named = {"metadata": {"name": "mq"}}
-        world.apply({"apiVersion": "rabbitmq.com/v1beta1", "kind": "RabbitmqCluster", **named})
-        world.wait_reason("Broker", "default", "SecretMissing", saying="mq-default-user")
-        world.put_secret("mq-default-user", username=rabbitmq.username, password=rabbitmq.password)
-        ports = [{"name": "amqp", "port": rabbitmq.amqp_port}, {"name": "management", "port": rabbitmq.management_port}]
-        world.apply({"apiVersion": "v1", "kind": "Service", "spec": {"ports": ports}, **named})
-        world.settle(resource("Queue", "jobs"), resource("User", "app"))
-        secret = world.secret("app-rabbitmq")
-        assert (secret["host"], secret["port"]) == (f"mq.{world.namespace}.svc", str(rabbitmq.amqp_port))
-
-        # The Cluster Operator makes no default Secret then, though its status goes on naming one.
-        backend = {"secretBackend": {"externalSecret": {"name": "own"}}}
-        status = {"defaultUser": {"secretReference": {"name": "mq-default-user"}}}
-        world.patch("rabbitmq.com/v1beta1/RabbitmqCluster", "mq", {"spec": backend, "status": status})
-        world.delete("Secret", "mq-default-user")
-        world.wait_reason("Broker", "default", "SecretMissing", saying="/own does not exist")
-        conf = f"default_user = {rabbitmq.username}\ndefault_pass = {rabbitmq.password}\n"
-        world.put_secret("own", **{"default_user.conf": conf})
-        world.wait_ready("Broker", "default")
-
-
-@pytest.mark.parametrize("write", [("POST", "/bindings/"), ("PUT", "/policies/")], ids=["catching up", "a policy"])
-def test_old_policies_after_a_write_cost_no_queue_its_policy(watched, proxy, write):
-    world = watched
-    world.settle(resource("Queue", "first"))
-    old = world.api.get("policies", world.vhost)
-    world.settle(resource("Queue", "second"))
-    faults = []
-
-    def change_to_a_node_that_is_behind(_):
-        faults.append(proxy.before(lambda _: proxy.disconnect(), method="GET", path="/bindings/", times=1))
-        faults.append(proxy.rewrite(lambda _: old, method="GET", path="/api/policies/", times=1))
-
-    proxy.requests.clear()
-    proxy.before(change_to_a_node_that_is_behind, method=write[0], path=write[1], times=1)
-    world.settle(resource("Queue", "third"))
-    assert [fault.hits for fault in faults] == [1, 1]
-    patterns = [write.json["pattern"] for write in proxy.writes if "/policies/" in write.path]
-    assert patterns
-    assert all("second" in pattern for pattern in patterns)

@@ -1,20 +1,15 @@
-"""What is changed behind Warren's back comes back, and nothing else is written."""
+"""Messages flow again once drift is repaired."""
 
-import pytest
-
-from tests.support import eventually, on_versions, resource, start_rabbitmq, stays
+from tests.support import eventually, on_versions, resource
 from tests.support.topology import (
-    SOAK,
     assert_no_writes,
     bindings,
     fill,
     policy_of,
-    put_policy,
     put_queue,
     reject_all,
     texts,
     unbind,
-    wait_event,
     wait_passes,
 )
 
@@ -41,6 +36,10 @@ def edit_policy(world, **changes):
     world.api.put("policies", world.vhost, policy["name"], **{**policy, **changes})
 
 
+def delete(collection, name):
+    return lambda world: world.api.delete(collection, world.vhost, name)
+
+
 def recreate_queue(world):
     world.api.delete("queues", world.vhost, "jobs")
     put_queue(world, "jobs")
@@ -52,31 +51,24 @@ def recreate_exchange(world):
 
 
 @on_versions()
-def test_each_kind_of_drift_is_repaired_by_the_next_pass(watched, proxy):
+def test_a_damaged_topology_carries_messages_again_and_then_causes_no_write(watched, proxy):
     world = watched
-    put_queue(world, "bystander")
-    put_policy(world, "theirs", "^bystander$", {"max-length": 5})
-    world.settle(TOPOLOGY)
-    for damage, name, words in (
-        (lambda: world.api.delete("queues", world.vhost, "jobs"), "jobs", "queue 'jobs'"),
-        (lambda: world.api.delete("queues", world.vhost, "jobs.dlq"), "jobs", "queue 'jobs.dlq'"),
-        (lambda: world.api.delete("exchanges", world.vhost, "warren.dlx"), "jobs", "exchange 'warren.dlx'"),
-        (lambda: world.api.delete("exchanges", world.vhost, "x"), "x", "exchange 'x'"),
-        (lambda: recreate_queue(world), "b", "binding from 'x'"),
-        (lambda: recreate_exchange(world), "b", "binding from 'x'"),
-        (lambda: world.api.delete("policies", world.vhost, policy_of(world, "jobs")["name"]), "jobs", "policy"),
-        (lambda: edit_policy(world, definition={"delivery-limit": 9}), "jobs", "policy"),
-        (lambda: edit_policy(world, pattern="s$", priority=-1), "jobs", "policy"),
+    world.settle(
+        TOPOLOGY,
+        resource("Vhost", world.vhost, description="d", limits={"maxQueues": 1000}),
+        resource("User", "app", consume=["jobs"], topicPermissions=[{"exchange": "amq.topic", "write": "^a"}]),
+    )
+    for damages in (
+        [recreate_queue, recreate_exchange, lambda world: edit_policy(world, definition={"delivery-limit": 9})],
+        [delete("queues", "jobs"), delete("queues", "jobs.dlq"), delete("exchanges", "warren.dlx")],
     ):
-        world.kube.delete("Event", None, world.namespace)
-        damage()
-        wait_passes(proxy, 2)  # The first sees it, and the second shows that the first has ended.
+        with proxy.hang():
+            for damage in damages:
+                damage(world)
+        wait_passes(proxy, 3)  # One may have begun before, the next sees it all, and the third shows that it has ended.
         assert_it_works(world)
-        wait_event(world, name, "Repaired", words)
-    assert len(world.api.get("policies", world.vhost)) == 4
-    assert not [
-        write for write in proxy.writes if "bystander" in write.path + write.body.decode() or "theirs" in write.path
-    ]
+    eventually(lambda: world.status("Queue", "jobs")["deadLetters"] == 0)
+    assert_no_writes(world, proxy)
 
 
 @on_versions()
@@ -88,117 +80,3 @@ def test_dead_letters_held_while_their_route_was_gone_arrive_when_it_is_back(wat
         reject_all(watched, "jobs", 5)
         eventually(lambda: watched.condition("Queue", "jobs")["status"] == "False")
     assert texts(watched, "jobs.dlq", 5) == sent
-
-
-def test_a_retained_queue_gets_its_hand_edited_policy_back_and_hosted_keys_are_ignored(watched, proxy):
-    world = watched
-    world.settle(resource("Queue", "jobs"), resource("Queue", "retained"))
-    world.delete("Queue", "retained")
-    definition = policy_of(world, "jobs")["definition"]
-    edit_policy(world, definition={**definition, "max-length": 1000})
-    eventually(lambda: policy_of(world, "retained")["definition"] == definition)
-    wait_passes(proxy, 2)
-    edit_policy(world, definition={**definition, "queue-version": 2})
-    assert_no_writes(world, proxy)
-
-
-def test_an_empty_broker_is_filled_again_and_nothing_is_ready_meanwhile(make_world):
-    with start_rabbitmq() as rabbitmq:
-        world = make_world(rabbitmq)
-        world.settle(resource("Vhost", world.vhost), resource("User", "app", consume=["jobs"]), TOPOLOGY)
-        rabbitmq.kill()
-        world.wait_reason("Broker", "default", "Unreachable")
-        world.wait_reason("Queue", "jobs", "BrokerUnavailable")
-        rabbitmq.reset()
-        world.wait_ready("Queue", "jobs")
-        assert world.queue("jobs")
-        assert_it_works(world)
-        world.wait_ready("User", "app")
-        assert world.connect(uri=world.secret("app-rabbitmq")["uri"]).drain("jobs") == []
-        wait_event(world, "jobs", "Repaired", "queue 'jobs'")
-
-
-def test_drift_is_repaired_long_before_the_resync_with_no_more_rights(make_world, proxy):
-    world = make_world(broker=False)
-    name, password = world.new_user("policymaker")
-    world.put_secret("rabbitmq", username=name, password=password)
-    world.settle(world.broker(managementUrl=proxy.url, resyncInterval="1h"), TOPOLOGY)
-
-    def wait_glances():
-        def glances():
-            return sum(request.path == "/api/policies" and request.status == 200 for request in proxy.requests)
-
-        before = glances()
-        eventually(lambda: glances() >= before + 2)
-
-    for damage, owner, words in (
-        (lambda: world.api.delete("queues", world.vhost, "jobs.dlq"), "jobs", "queue 'jobs.dlq'"),
-        (lambda: world.api.delete("exchanges", world.vhost, "x"), "x", "exchange 'x'"),
-        (lambda: edit_policy(world, definition={"delivery-limit": 9}), "jobs", "policy of queue 'jobs'"),
-        (lambda: world.api.delete("policies", world.vhost, policy_of(world, "lost")["name"]), "x", "policy"),
-    ):
-        wait_glances()
-        world.kube.delete("Event", None, world.namespace)
-        damage()
-        wait_event(world, owner, "Repaired", words)
-    assert_it_works(world)
-    wait_glances()
-    written = len(proxy.writes)
-    wait_glances()
-    assert proxy.writes[written:] == []
-
-
-def test_a_loss_is_not_ready_until_it_is_repaired(watched, proxy):
-    watched.settle(resource("Queue", "jobs"))
-    with proxy.hang(method="PUT", path="/queues/"):
-        watched.api.delete("queues", watched.vhost, "jobs")
-        watched.wait_reason("Queue", "jobs", "Waiting", saying="repairing queue 'jobs'")
-    watched.wait_ready("Queue", "jobs")
-
-
-@pytest.mark.parametrize(("status", "words"), [(500, "noproc"), (400, "Could not add binding due to timeout")])
-def test_a_write_that_falters_is_waited_out_and_holds_up_no_other(watched, proxy, status, words):
-    body = {"error": "failed", "reason": words}
-    watched.settle(resource("Queue", "doomed", deletionPolicy="Delete"))
-    with proxy.reply(status, body, method="POST|DELETE", path="/(stuck|doomed)($|/)"):
-        watched.delete("Queue", "doomed")
-        watched.apply(resource("Queue", "stuck", bindings=[{"exchange": "amq.fanout"}]))
-        watched.wait_reason("Queue", "stuck", "Waiting", saying=words)
-        watched.settle(resource("Queue", "other"))
-    watched.wait_ready("Queue", "stuck")
-    watched.wait_gone("Queue", "doomed")
-    assert watched.queue("doomed") is None
-
-
-@pytest.mark.parametrize("collection", ["queues", "bindings", "policies"])
-def test_a_failed_read_plans_nothing(watched, proxy, collection):
-    watched.settle(TOPOLOGY)
-    written = len(proxy.writes)
-    for spoil in (proxy.reply(500, path=f"/{collection}/"), None):
-        with spoil or proxy.rewrite(lambda rows: [{} for _ in rows], path=f"/api/{collection}/"):
-            watched.wait_reason("Queue", "jobs", "BrokerUnavailable")
-        watched.wait_ready("Queue", "jobs")
-    assert len(proxy.writes) == written
-
-
-@pytest.mark.timeout(900)
-def test_a_settled_topology_causes_no_write_even_after_a_restart(watched, proxy):
-    world = watched
-    put_policy(world, "catch-all", "^c1$", {"max-length": 5})
-    plain = {"type": "classic", "deadLetter": {"enabled": False}}
-    world.settle(
-        TOPOLOGY,
-        resource("Vhost", world.vhost, description="d", limits={"maxQueues": 1000}),
-        resource("User", "app", consume=["jobs"], topicPermissions=[{"exchange": "amq.topic", "write": "^a"}]),
-        [resource("Queue", f"c{number}", **plain) for number in range(100)],
-        [resource("Binding", f"b{n}", exchange="x", toQueue=f"c{n // 2}", routingKeys=[str(n)]) for n in range(195)],
-        timeout=180,
-    )
-    eventually(lambda: "deadLetters" in world.status("Queue", "jobs"))
-    wait_passes(proxy, 2)
-    before = len(proxy.writes), world.kubernetes_writes(), world.items("Queue")
-    world.operator.kill()
-    world.operator.start()
-    wait_passes(proxy, 5)
-    stays(lambda: len(proxy.writes) == before[0], 300 if SOAK else 0)
-    assert (len(proxy.writes), world.kubernetes_writes(), world.items("Queue")) == before

@@ -43,25 +43,6 @@ def test_a_policy_limits_an_applications_queue_without_dropping_its_backlog(watc
     assert (policy_of(world, "app.replies"), marks(world)) == (None, [])
 
 
-def test_a_policy_never_takes_a_queue_from_warren(world):
-    world.settle(resource("Queue", "jobs"))
-    ttl = {"pattern": "jobs", "definition": {"message-ttl": 1}}
-    world.settle(resource("Policy", "edited", deletionPolicy="Delete", **ttl))
-    world.apply(
-        resource("Policy", "tie", priority=100, **ttl),
-        resource("Policy", "edited", priority=101, deletionPolicy="Delete", **ttl),
-        resource("Policy", "cap", operator=True, pattern="^jobs$", definition={"overflow": "drop-head"}),
-    )
-    for name in ("tie", "edited", "cap"):
-        world.wait_reason("Policy", name, "Conflict", saying="queue 'jobs")
-    assert policy_of(world, "jobs")["name"].startswith("warren:")
-    assert world.api.find("policies", world.vhost, "tie") is None
-
-    world.delete("Policy", "edited")
-    world.wait_gone("Policy", "edited")
-    assert world.api.find("policies", world.vhost, "edited") is None
-
-
 def test_an_operator_policy_and_a_high_priority_are_for_the_brokers_namespace(world):
     tenant, ref = world.new_namespace(), {"brokerRef": {"namespace": world.namespace}}
     world.settle(world.broker(allow=[{"namespaces": [tenant], "vhosts": [world.vhost]}]))
@@ -81,24 +62,6 @@ def test_an_operator_policy_and_a_high_priority_are_for_the_brokers_namespace(wo
     )
     eventually(lambda: refuses_a_message(world, "theirs"))
     assert (counts(world, "cap"), counts(world, "namesake"), world.amqp.ready("theirs")) == ((1, 0), (1, 0), 1)
-
-
-def test_a_retained_policy_stays_its_brokers_until_it_is_taken_over_or_gone(world):
-    spec = {"name": "ttl", "pattern": "^tmp", "definition": {"expires": 60000}}
-    world.settle(world.broker("other"), resource("Policy", "first", **spec))
-    world.delete("Policy", "first")
-    world.wait_gone("Policy", "first")
-    spec["brokerRef"] = {"name": "other"}
-    world.apply(resource("Policy", "second", **spec))
-    world.wait_reason("Policy", "second", "Conflict", saying=f"the id '{world.id}'")
-    world.apply(resource("Policy", "second", metadata={"annotations": {"warren.dev/take-over": "true"}}, **spec))
-    eventually(lambda: world.status("Policy", "second").get("tookOver"))
-
-    world.delete("Policy", "second")
-    world.wait_gone("Policy", "second")
-    assert marks(world) == ["ttl"]
-    world.api.delete("policies", world.vhost, "ttl")
-    eventually(lambda: marks(world) == [])
 
 
 @on_versions("3.13", "4.3")

@@ -16,7 +16,7 @@ from tests.support.memory.network import Network, PikaServices
 from tests.support.memory.operator import LogByOperator, Operator
 from tests.support.memory.proxies import HttpProxy, TcpProxy
 from tests.support.memory.rabbitmq import RabbitMQ
-from tests.support.memory.timeline import Loop, Timeline
+from tests.support.memory.timeline import Timeline
 from warren import clock
 
 
@@ -76,11 +76,7 @@ class Memory:
 
     def run(self, coroutine):
         """Like `asyncio.run`, for the operator's clients."""
-        loop = Loop(self.time, self._network)
-        with contextlib.closing(loop):
-            task = loop.start(coroutine)
-            waiting.eventually(task.done, interval=0.01)
-            return task.result()
+        return self._network.run(coroutine)
 
     def _stop_servers(self):
         servers = self.time.servers

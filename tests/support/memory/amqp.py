@@ -199,11 +199,14 @@ class Amqp:
         self._consumers.append(Consumer(self, self._queues[name], prefetch, auto_ack, address, seconds_each))
         return self._consumers[-1]
 
+    def take(self, name):
+        """Gets one message and acknowledges it."""
+        message = self._queues[name].take()
+        message.ack()
+        return message
+
     def drain(self, name):
-        messages = [self._queues[name].take() for _ in range(self.ready(name))]
-        for message in messages:
-            message.ack()
-        return messages
+        return [self.take(name) for _ in range(self.ready(name))]
 
     def close(self):
         for consumer in self._consumers:

@@ -7,6 +7,8 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 from urllib.parse import parse_qsl, unquote, urlencode, urlsplit
 
+import aiohttp
+
 from tests.support import http_proxy
 from warren.sandbox import HttpError
 from warren.sandbox.web import Endpoint
@@ -112,3 +114,20 @@ class DirectEndpoint(Endpoint):
         if reply.status >= 400:
             raise HttpError(reply.status, str(found.get("message") or found.get("reason")))
         return found
+
+
+@dataclass(frozen=True)
+class ServedEndpoint(Endpoint):
+    """For the test's calls to a server of the operator's, which give text."""
+
+    network: object = None
+
+    def request(self, method, path):
+        async def call():
+            async with aiohttp.request(method, self.url + path) as response:
+                return response.status, await response.text()
+
+        status, text = self.network.run(call())
+        if status >= 400:
+            raise HttpError(status, text)
+        return text

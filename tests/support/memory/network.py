@@ -1,6 +1,7 @@
 """Ports and connections in memory. Real clients (aiohttp, pika) send real bytes over them."""
 
 import asyncio
+import contextlib
 import errno
 import itertools
 import socket
@@ -8,6 +9,8 @@ from collections import deque
 
 from pika.adapters import asyncio_connection
 
+from tests.support.memory.timeline import Loop
+from tests.support.waiting import eventually
 from warren.sandbox.ports import LOOPBACK
 
 LATENCY = 0.0005
@@ -18,12 +21,19 @@ class Network:
         self.timeline = timeline
         self.cut_off = set()
         """The loops that reach nothing."""
-        self._listeners = {}
+        self._listeners, self._serving = {}, {}
         self._ends = {}
         self._ports = itertools.count(20_000)
 
     def free_port(self):
         return next(self._ports)
+
+    def run(self, coroutine):
+        """Like `asyncio.run`, in a new loop that is on this network."""
+        with contextlib.closing(Loop(self.timeline, self)) as loop:
+            task = loop.start(coroutine)
+            eventually(task.done, interval=0.002)
+            return task.result()
 
     def resolve(self, host):
         """A Service's name leads to the one machine that there is."""
@@ -31,9 +41,10 @@ class Network:
             return LOOPBACK
         raise socket.gaierror(socket.EAI_NONAME, "Name or service not known")
 
-    def listen(self, port, listener):
-        """`listener()` gives the `asyncio.Protocol` of each new connection."""
+    def listen(self, port, listener, loop=None):
+        """`listener()` gives the `asyncio.Protocol` of each new connection. It runs in `loop`, or the servers'."""
         self._listeners[port] = listener
+        self._serving[port] = loop or self.timeline.servers
 
     def unlisten(self, port):
         self._listeners.pop(port, None)
@@ -46,7 +57,7 @@ class Network:
 
     def connect(self, port, loop, protocol):
         server = self.listener(port, loop)()
-        near, far = _End(self, port, loop, protocol), _End(self, port, self.timeline.servers, server)
+        near, far = _End(self, port, loop, protocol), _End(self, port, self._serving[port], server)
         near.peer, far.peer = far, near
         self._ends |= {near: None, far: None}
         server.connection_made(far)
@@ -55,14 +66,14 @@ class Network:
 
     def disconnect(self, port):
         for end in list(self._ends):
-            if end.port == port and end.loop is self.timeline.servers:
+            if end.port == port and end.loop is self._serving[port]:
                 end.close()
 
     def isolate(self, loop):
         self.cut_off.add(loop)
         for end in list(self._ends):
             if end.loop is loop:
-                end.close()
+                end.close(ConnectionResetError())
 
 
 class _End(asyncio.Transport):
@@ -77,13 +88,13 @@ class _End(asyncio.Transport):
         if data and not self._closed:
             self._send(bytes(data))
 
-    def close(self):
+    def close(self, error=None):
         if not self._closed:
             self._closed = True
             del self._network._ends[self]
             self._send(None)
             if not self.loop.is_closed():
-                self.loop.call_soon(self._protocol.connection_lost, None)
+                self.loop.call_soon(self._protocol.connection_lost, error)
 
     abort = close
 

@@ -4,12 +4,13 @@ import asyncio
 import logging
 import re
 import signal
+import traceback
 
-from prometheus_client import generate_latest
-
+from tests.support.memory.http import ServedEndpoint
 from tests.support.memory.timeline import Loop
 from tests.support.waiting import eventually
 from warren.runtime import app, logs
+from warren.sandbox.ports import LOOPBACK
 
 
 class Operator:
@@ -17,7 +18,9 @@ class Operator:
 
     def __init__(self, network, context, **options):
         self._network = network
-        self._options = app.Options(context=context, **options)
+        port = network.free_port()
+        self._options = app.Options(context=context, listen=(LOOPBACK, port), **options)
+        self.endpoint = ServedEndpoint(f"http://{LOOPBACK}:{port}", network=network)
         self.process = self
         self._lines, self._loops, self._main = [], [], None
         self._is_killed = False
@@ -42,6 +45,7 @@ class Operator:
         if not self.running:
             self._is_killed = False
             self._main = self._start_loop(app.run(self._options, self._start_loop))
+            self._main.add_done_callback(self._log_end)
             eventually(lambda: self._loops[0].signal_handlers or not self.running, interval=0.001)
 
     def stop(self):
@@ -57,6 +61,7 @@ class Operator:
         self.thaw()
         for loop in self._loops:
             self._network.isolate(loop)
+            loop.set_exception_handler(lambda *_: None)
             loop.call_soon(loop.main.cancel)
         eventually(lambda: all(loop.main.done() for loop in self._loops), interval=0.01)
         while self._loops:
@@ -74,14 +79,8 @@ class Operator:
         return "".join(self._lines)
 
     def metrics(self):
-        """Counters are those of the whole test process."""
-
-        async def scrape():
-            return generate_latest().decode()
-
-        task = self._loops[0].create_task(scrape())
-        eventually(task.done, interval=0.001)
-        return task.result()
+        """All operators of the test process share their metrics, so counters do not start from zero."""
+        return self.endpoint.request("GET", "/metrics")
 
     def metric(self, name):
         return float(re.search(rf"^{re.escape(name)} (.+)$", self.metrics(), re.MULTILINE)[1])
@@ -89,6 +88,10 @@ class Operator:
     def log(self, line):
         if not self._is_killed:
             self._lines.append(f"{line}\n")
+
+    def _log_end(self, main):
+        if not main.cancelled() and (error := main.exception()):
+            self.log("".join(traceback.format_exception(error)))
 
     def _start_loop(self, main):
         loop = Loop(self._network.timeline, self._network, self)

@@ -122,6 +122,10 @@ class Loop(asyncio.BaseEventLoop):
         protocol = protocol_factory()
         return self.network.connect(self._addresses.pop(sock)[1], self, protocol), protocol
 
+    async def create_server(self, protocol_factory, host, port, **_):
+        self.network.listen(port, protocol_factory, self)
+        return SimpleNamespace(sockets=(), close=lambda: self.network.unlisten(port))
+
     def _process_events(self, events):
         pass
 

@@ -1,0 +1,76 @@
+"""The operator outlives trouble with the API server."""
+
+import gc
+import weakref
+
+import pytest
+
+from tests.support import eventually, resource, stays
+from tests.support.topology import policy_of
+
+OUTAGE_SECONDS = 180
+
+
+def queue(name, /, **spec):
+    return resource("Queue", name, **spec)
+
+
+@pytest.fixture
+def link(memory, kube_proxy):
+    return memory.tcp_proxy(kube_proxy.url)
+
+
+def test_a_watch_that_died_silently_is_replaced(world, link):
+    world.settle(queue("jobs"))
+    world.settle(queue("jobs", deliveryLimit=1))
+    link.drop_silently()
+    world.settle(queue("jobs", deliveryLimit=2), timeout=150)
+    assert policy_of(world, "jobs")["definition"]["delivery-limit"] == 2
+
+
+def test_what_changed_or_vanished_during_a_410_is_found(world, link):
+    world.settle(queue("a", name="orders"))
+    world.apply(queue("b", name="orders", deliveryLimit=1))
+    world.wait_reason("Queue", "b", "Conflict")
+    link.refuse()
+    world.delete("Queue", "a")
+    world.apply(queue("c"))
+    world.plane.compact()
+    link.heal()
+    world.wait_ready("Queue", "c", timeout=150)
+    world.wait_ready("Queue", "b", timeout=150)
+
+
+def test_errors_and_throttling_heal_and_drift_is_repaired_meanwhile(world, kube_proxy):
+    world.settle(queue("jobs"))
+    for status in (500, 429):
+        with kube_proxy.reply(status, headers={"Retry-After": "1"}):
+            kube_proxy.disconnect()
+            world.apply(queue(f"during-{status}"))
+            world.api.delete("queues", world.vhost, "jobs")
+            eventually(lambda: world.queue("jobs"))
+            stays(lambda: world.operator.running, OUTAGE_SECONDS)
+        world.wait_ready("Queue", f"during-{status}", timeout=120)
+        world.wait_ready("Queue", "jobs")
+
+
+def test_a_resource_stored_under_a_laxer_schema_is_invalid_and_harms_nothing(world):
+    world.settle(queue("jobs", deletionPolicy="Delete"))
+    world.apply(queue("jobs", deletionPolicy="Delete", consumerTimeout="soon"))
+    world.wait_reason("Queue", "jobs", "Invalid", saying="spec.consumerTimeout: must be a duration")
+    world.settle(queue("other"))
+    world.delete("Queue", "jobs")
+    world.wait_gone("Queue", "jobs")
+    assert policy_of(world, "jobs")
+
+
+def test_a_quiet_operator_frees_what_failed_connections_leave_in_cycles(world):
+    error = ConnectionError()
+    error.cycle = type("Buffer", (), {"error": error})
+    buffer = weakref.ref(error.cycle)
+    gc.disable()
+    try:
+        del error
+        eventually(lambda: buffer() is None, timeout=90)
+    finally:
+        gc.enable()
