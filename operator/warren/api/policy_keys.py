@@ -14,11 +14,19 @@ from warren.api.units import INT32_MAX, age_in_seconds, format_duration, millise
 from warren.api.values import ALWAYS, ANYTHING, NEVER, TEXT, Values, Versions, one_of, whole
 from warren.api.values import NEWEST as NEWEST
 from warren.api.values import Version as Version
+from warren.api.versions import (
+    CLASSIC_LEADER_LOCATOR,
+    DELAYED_RETRY,
+    MIRRORED_QUEUES,
+    NEGATIVE_DELIVERY_LIMIT,
+    OLD_CLASSIC_SETTINGS,
+    POLICY_EXPIRES_BEATS_ARGUMENT,
+    QUORUM_CONSUMER_TIMEOUTS,
+)
 
 QUEUE_TYPES = ("quorum", "classic", "stream")
 # RabbitMQ 3.13 refuses -1 in a policy, and 4 gives a queue without a limit one of 20.
 UNLIMITED = INT32_MAX
-DEFAULT_DELIVERY_LIMIT = 20
 
 _BINARY_UNITS = {"Ti": 2**40, "Gi": 2**30, "Mi": 2**20}
 _MOST_DAYS = 9999
@@ -99,7 +107,7 @@ class PolicyKey:
 
     def skips_policy_on(self, queue_type: str, version: Version = NEWEST) -> bool:
         if (self.name, queue_type) == ("queue-leader-locator", "classic"):
-            return version < (4,)
+            return not CLASSIC_LEADER_LOCATOR.include(version)
         return queue_type in QUEUE_TYPES and queue_type not in (*self.works_on, *self.ignored_by)
 
     def missing(self, queue_type: str, version: Version) -> bool:
@@ -112,7 +120,8 @@ class PolicyKey:
 
     def winner(self, object_type: str, version: Version) -> Wins:
         """Between an argument and the policies."""
-        if object_type == "stream" or (self.name == "expires" and object_type == "quorum" and version < (4,)):
+        is_expiry = (self.name, object_type) == ("expires", "quorum")
+        if object_type == "stream" or (is_expiry and POLICY_EXPIRES_BEATS_ARGUMENT.include(version)):
             return Wins.POLICY
         return Wins.ARGUMENT if object_type == "classic" and self.wins is Wins.POLICY else self.wins
 
@@ -137,15 +146,15 @@ _EVERYTHING = (*QUEUE_TYPES, "exchange")
 _SMALLER: dict[str, Any] = {"wins": Wins.SMALLER, "operator_wins": Wins.SMALLER}
 _RETRY: dict[str, Any] = {
     "ignored_by": ("classic", "stream"),
-    "versions": Versions((4, 3, 1)),
+    "versions": DELAYED_RETRY,
     "if_missing": "retry.minDelay needs RabbitMQ 4.3.1 or newer, unlike retry.delays, so requeued messages do not wait",
 }
 _MIRRORING: dict[str, Any] = {
-    "versions": Versions(before=(4,)),
+    "versions": MIRRORED_QUEUES,
     "if_missing": "RabbitMQ 4 has no mirrored classic queues, so the ha- keys cannot take effect",
 }
 _DELIVERY_LIMIT = Values(
-    lambda value, version: type(value) is int and (value >= 0 or version >= (4,)),
+    lambda value, version: type(value) is int and (value >= 0 or NEGATIVE_DELIVERY_LIMIT.include(version)),
     "a whole number, and before RabbitMQ 4 not a negative one",
 )
 
@@ -211,7 +220,7 @@ _TABLE = (
         discards=Discards("it is deleted, with its messages, once unused for that long"),
         **_SMALLER,
     ),
-    PolicyKey("consumer-disconnected-timeout", values=whole(0), versions=Versions((4, 3)), wins=Wins.SMALLER),
+    PolicyKey("consumer-disconnected-timeout", values=whole(0), versions=QUORUM_CONSUMER_TIMEOUTS, wins=Wins.SMALLER),
     PolicyKey(
         "queue-leader-locator",
         values=one_of("client-local", "balanced", "random", "least-leaders"),
@@ -228,7 +237,7 @@ _TABLE = (
     PolicyKey(
         "queue-master-locator",
         _CLASSIC,
-        versions=Versions(before=(4, 3)),
+        versions=OLD_CLASSIC_SETTINGS,
         live=False,
         operator_wins=Wins.OPERATOR_POLICY,
     ),

@@ -7,6 +7,12 @@ from warren.api import values
 from warren.api.base import Json
 from warren.api.policy_keys import QUEUE_TYPES
 from warren.api.values import ALWAYS, ANYTHING, TEXT, Values, Version, Versions, whole
+from warren.api.versions import (
+    CHECKS_NEWER_ARGUMENTS,
+    CLASSIC_LEADER_LOCATOR,
+    OLD_CLASSIC_SETTINGS,
+    QUORUM_CONSUMER_TIMEOUTS,
+)
 
 
 class Argument(NamedTuple):
@@ -20,7 +26,6 @@ class Argument(NamedTuple):
 _QUORUM, _CLASSIC, _STREAM, _NOT_STREAM = ("quorum",), ("classic",), ("stream",), ("quorum", "classic")
 _TEN_YEARS_MS = 315_360_000_000
 _LOCATORS = ("client-local", "balanced", "random", "least-leaders")
-_BEFORE_4_3, _SINCE_4_3 = Versions(before=(4, 3)), Versions((4, 3))
 
 ARGUMENTS = (
     Argument("x-expires", _NOT_STREAM, whole(1, _TEN_YEARS_MS)),
@@ -37,20 +42,23 @@ ARGUMENTS = (
     Argument("x-overflow", _NOT_STREAM, values.OVERFLOW),
     Argument("x-single-active-consumer", _NOT_STREAM, values.BOOLEAN),
     Argument("x-quorum-initial-group-size", _QUORUM, whole(1)),
-    Argument("x-queue-mode", _CLASSIC, values.QUEUE_MODE, _BEFORE_4_3),
-    Argument("x-queue-mode", _CLASSIC, ANYTHING, _SINCE_4_3),
-    Argument("x-queue-version", _CLASSIC, whole(1, 2), _BEFORE_4_3),
-    Argument("x-queue-version", _CLASSIC, Values(whole(2, 2).hold, "2"), _SINCE_4_3),
-    Argument("x-queue-master-locator", _CLASSIC, ANYTHING, _BEFORE_4_3),
-    Argument("x-queue-master-locator", (), ANYTHING, _SINCE_4_3),
-    Argument("x-queue-leader-locator", ("quorum", "stream"), values.one_of(*_LOCATORS), Versions(before=(4,))),
-    Argument("x-queue-leader-locator", QUEUE_TYPES, values.one_of(*_LOCATORS, "min-masters"), Versions((4,))),
-    Argument("x-consumer-timeout", _QUORUM, whole(0), _SINCE_4_3),
-    Argument("x-consumer-disconnected-timeout", _QUORUM, whole(0), _SINCE_4_3),
-    *(Argument(f"x-delayed-retry-{part}", _QUORUM, ANYTHING, _SINCE_4_3) for part in ("type", "min", "max")),
+    Argument("x-queue-mode", _CLASSIC, values.QUEUE_MODE, OLD_CLASSIC_SETTINGS),
+    Argument("x-queue-mode", _CLASSIC, ANYTHING, OLD_CLASSIC_SETTINGS.later),
+    Argument("x-queue-version", _CLASSIC, whole(1, 2), OLD_CLASSIC_SETTINGS),
+    Argument("x-queue-version", _CLASSIC, Values(whole(2, 2).hold, "2"), OLD_CLASSIC_SETTINGS.later),
+    Argument("x-queue-master-locator", _CLASSIC, ANYTHING, OLD_CLASSIC_SETTINGS),
+    Argument("x-queue-master-locator", (), ANYTHING, OLD_CLASSIC_SETTINGS.later),
+    Argument("x-queue-leader-locator", ("quorum", "stream"), values.one_of(*_LOCATORS), CLASSIC_LEADER_LOCATOR.earlier),
+    Argument("x-queue-leader-locator", QUEUE_TYPES, values.one_of(*_LOCATORS, "min-masters"), CLASSIC_LEADER_LOCATOR),
+    Argument("x-consumer-timeout", _QUORUM, whole(0), QUORUM_CONSUMER_TIMEOUTS),
+    Argument("x-consumer-disconnected-timeout", _QUORUM, whole(0), QUORUM_CONSUMER_TIMEOUTS),
+    *(
+        Argument(f"x-delayed-retry-{part}", _QUORUM, ANYTHING, CHECKS_NEWER_ARGUMENTS)
+        for part in ("type", "min", "max")
+    ),
     Argument("x-max-age", _STREAM, values.MAX_AGE),
     Argument("x-stream-max-segment-size-bytes", _STREAM, whole(0, 3_000_000_000)),
-    Argument("x-stream-filter-size-bytes", _STREAM, whole(16, 255), _SINCE_4_3),
+    Argument("x-stream-filter-size-bytes", _STREAM, whole(16, 255), CHECKS_NEWER_ARGUMENTS),
     Argument("x-initial-cluster-size", _STREAM, whole(1)),
 )
 

@@ -17,6 +17,14 @@ class Versions(NamedTuple):
     def include(self, version: Version) -> bool:
         return self.since <= version < self.before
 
+    @property
+    def earlier(self) -> "Versions":
+        return Versions(before=self.since)
+
+    @property
+    def later(self) -> "Versions":
+        return Versions(since=self.before)
+
 
 ALWAYS, NEVER = Versions(), Versions(before=())
 

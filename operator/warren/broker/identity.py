@@ -5,6 +5,7 @@ import contextlib
 import re
 from dataclasses import dataclass
 
+from warren.api import versions
 from warren.api.access import broker_id
 from warren.api.broker import BrokerSpec
 from warren.api.resource import Ref
@@ -40,9 +41,12 @@ class Identity:
             compact_patterns=bool(spec.compact_patterns),
             nodes=self.nodes,
             location=Location.of(self.cluster, vhost),
-            message_containers=self.version >= (4,) or self.features is None or "message_containers" in self.features,
+            message_containers=versions.ALWAYS_HAS_MESSAGE_CONTAINERS.include(self.version)
+            or self.features is None
+            or "message_containers" in self.features,
             # This flag can be enabled only once every node runs RabbitMQ 4.
-            mixed_versions=(4,) <= self.version < (4, 3) and "rabbitmq_4.0.0" not in (self.features or ()),
+            mixed_versions=versions.MAY_RUN_BESIDE_3_13.include(self.version)
+            and "rabbitmq_4.0.0" not in (self.features or ()),
         )
 
 
@@ -94,7 +98,7 @@ async def identify(management: Management, deadline: float = DEADLINE) -> Identi
             f"and that the user has the policymaker tag.{management.endpoint.stray_white_space}"
         ) from None
     version = tuple(map(int, match.groups()))
-    features = await _features(management) if version < (4, 3) else None
+    features = None if versions.MAY_RUN_BESIDE_3_13.later.include(version) else await _features(management)
     return Identity(match[0], version, cluster or where, await _nodes(management), features)
 
 

@@ -18,8 +18,6 @@ from warren.api.base import Json
 from warren.broker.errors import BrokerError, NotFound, NotRabbitMQ, Unreachable
 from warren.broker.management import Management
 
-SHOWS_MEMBERS = (3, 13, 7)
-"""The first version whose management API tells the state of each member."""
 # A declare that is still under way looks like one that was abandoned, so it is given this long.
 DECLARE_SECONDS = 3.0
 _POLL_SECONDS = 0.5

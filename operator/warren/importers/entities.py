@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from warren.api import versions
 from warren.api.base import Json
 from warren.api.names import (
     DEAD_LETTER_EXCHANGE,
@@ -24,7 +25,6 @@ from warren.topology.policies.effective import Effects, lost_keys, same
 from warren.topology.policies.shared import is_warrens
 
 _DEFAULT_PRIORITY = 100
-_LAST_WITH_MIRRORING = (3, 13)
 SERVER_NAMED = "left out, as the broker named it for one client's connection."
 _TRANSIENT = (
     "Warren keeps only durable objects from an export, that are not exclusive or auto-delete. Leave it to the "
@@ -180,7 +180,7 @@ class Entities:
         fields = queue_fields(
             entity,
             keys,
-            limits_by_default=(self._source_major or 0) >= 4,
+            limits_by_default=versions.LIMITS_DELIVERIES_BY_DEFAULT.include((self._source_major or 0,)),
             warren_queue=self._warren_routes.get((queue.vhost, DEAD_LETTER_EXCHANGE, queue.name)),
             add_note=add_note,
         )
@@ -216,7 +216,7 @@ class Entities:
             add_note(Level.LOST, f"left out, as Warren would refuse it: {problems[0]}.")
             return None
         mirrored = any(key.startswith("ha-") for key in imported.spec.get("extraPolicy", ()))
-        main = kinds.expand(read, BrokerFacts(version=_LAST_WITH_MIRRORING if mirrored else NEWEST)).main
+        main = kinds.expand(read, BrokerFacts(version=versions.SUPPORTED.since if mirrored else NEWEST)).main
         foreign = policy if policy and not is_warrens(policy.name) else None
         if foreign and main and main.definition and (hidden := lost_keys(plain(foreign), main.definition, item.kind)):
             imported.spec["overridePolicies"] = True

@@ -9,7 +9,8 @@ from typing import Any
 
 from warren.api.base import Json
 from warren.api.names import DEAD_LETTER_EXCHANGE, DEAD_LETTER_SUFFIX, is_dead_letter_exchange
-from warren.api.policy_keys import DEFAULT_DELIVERY_LIMIT, MILLISECONDS, POLICY_KEYS, UNLIMITED
+from warren.api.policy_keys import MILLISECONDS, POLICY_KEYS, UNLIMITED
+from warren.api.versions import DEFAULT_DELIVERY_LIMIT
 from warren.importers.source import Level
 from warren.topology.model.objects import Entity
 

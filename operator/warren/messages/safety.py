@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from enum import Enum, auto
 from typing import NamedTuple, Self
 
+from warren.api import versions
 from warren.api.units import format_duration
 from warren.topology.flow.graph import Flow
 from warren.topology.flow.losses import Intent, Losses
@@ -42,7 +43,7 @@ class QueueSettings:
             type=queue.type,
             auto_delete=queue.auto_delete,
             single_consumer=bool(queue.arguments.get("x-single-active-consumer")),
-            accepts_consumer_timeout=queue.type == "quorum" and flow.version >= (4, 3),
+            accepts_consumer_timeout=queue.type == "quorum" and versions.QUORUM_CONSUMER_TIMEOUTS.include(flow.version),
             delivery_limit=min(limits, default=None),
             keeps_dead_letters=route is not None and not route.nowhere,
             max_length=lengths.get("max-length"),

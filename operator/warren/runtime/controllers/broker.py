@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from warren import clock
-from warren.api import access
+from warren.api import access, versions
 from warren.api.broker import BrokerSpec
 from warren.api.conditions import Reason, Verdict, invalid
 from warren.api.default_vhost import vhost_of
@@ -30,7 +30,6 @@ from warren.runtime.status_writer import StatusWriter
 from warren.runtime.workqueue import WorkQueue, backoff, note_progress
 from warren.topology.claims.addresses import address_of
 
-OLDEST_VERSION = (3, 13)
 MIN_CHECK_GAP = 1.0
 # A check waits for as long as the resync interval, within these bounds, so that Ready does not long outlive it.
 CHECK_SECONDS = (5.0, 10.0)
@@ -234,7 +233,7 @@ class BrokerController:
         except BrokerError as error:
             metrics.broker_error(broker.ref, error.reason)
             return None, Verdict(error.reason, str(error))
-        if identity.version < OLDEST_VERSION:
+        if not versions.SUPPORTED.include(identity.version):
             message = f"RabbitMQ {identity.release} cannot route Warren's dead letters. Upgrade to 3.13 or newer."
             return None, Verdict(Reason.UNSUPPORTED, message)
         message = f"Connected to RabbitMQ {identity.release}."

@@ -5,7 +5,7 @@ from enum import StrEnum
 from functools import cached_property
 from typing import NamedTuple
 
-from warren.api.policy_keys import DEFAULT_DELIVERY_LIMIT
+from warren.api import versions
 from warren.topology.model.objects import Entity, Policy
 from warren.topology.policies.effective import Effects
 
@@ -99,8 +99,8 @@ def queue_settings(effects: Effects, queue: Entity, policy: Policy | None) -> Qu
     limit, delay = None, None
     if queue.type == "quorum":
         limit = setting("delivery-limit")
-        if limit is None and effects.version >= (4,):
-            limit = Setting("delivery-limit", DEFAULT_DELIVERY_LIMIT, RABBITMQ_DEFAULT)
+        if limit is None and (default := versions.default_delivery_limit(effects.version)):
+            limit = Setting("delivery-limit", default, RABBITMQ_DEFAULT)
         if text("delayed-retry-type") not in (None, "disabled"):
             delay = setting("delayed-retry-max") or setting("delayed-retry-min")
     return QueueSettings(

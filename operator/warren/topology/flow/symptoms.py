@@ -4,14 +4,14 @@ from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
+from warren.api import versions
 from warren.api.policy_keys import Version
 from warren.api.risks import Risk, RiskReason
 from warren.topology.flow.settings import QueueSettings
 
 HELD_SECONDS = 60.0
-_UNCOUNTED_SINCE = (4, 3)
 # Without a limit, a message that has come back more often than the default limit allows is taken to be looping.
-_USUAL_LIMIT = 20
+_USUAL_LIMIT = versions.DEFAULT_DELIVERY_LIMIT
 _FEWEST_REDELIVERIES = 10
 _WINDOW_SECONDS = 60.0
 _QUIET_SECONDS = 15.0
@@ -52,7 +52,9 @@ class History:
 
 def may_loop(settings: QueueSettings, version: Version) -> bool:
     """Whether a message can return to this queue without counting towards a limit."""
-    return settings.consumable and (settings.delivery_limit is None or version >= _UNCOUNTED_SINCE)
+    return settings.consumable and (
+        settings.delivery_limit is None or not versions.COUNTS_EVERY_RETURN.include(version)
+    )
 
 
 def _more_than_a_limit_allows(base: Counts, counts: Counts, limit: int) -> bool:

@@ -6,6 +6,7 @@ RabbitMQ would otherwise declare a missing queue itself, as a rule with the wron
 from collections.abc import Iterator
 from dataclasses import dataclass
 
+from warren.api import versions
 from warren.api.base import Json
 from warren.api.default_vhost import vhost_of
 from warren.api.resource import Problem, Resource
@@ -22,7 +23,6 @@ _FIELDS = {
     "src-prefetch-count": "prefetch",
     **{f"{side}-{key}": f"{end}.{field}" for side, end in _SIDES.items() for key, field in _END_FIELDS.items()},
 }
-_HAS_PREDECLARED = (4,)
 
 
 def _parse(rows: list[Json], statuses: list[Json] | None) -> dict[str, Link]:
@@ -56,7 +56,7 @@ def _keys(side: str, end: ShovelEnd, extra: Json, vhost: str, broker: BrokerFact
     if not end.uri_secret_ref:
         keys["uri"] = uris.within(vhost)
     asks_to_declare = end.uri_secret_ref and {f"{side}-predeclared", f"{side}-queue-args"} & extra.keys()
-    if end.queue and broker.version >= _HAS_PREDECLARED and not asks_to_declare:
+    if end.queue and versions.PREDECLARED_SHOVEL_ENDS.include(broker.version) and not asks_to_declare:
         keys["predeclared"] = True
     return {f"{side}-{key}": value for key, value in keys.items()}
 

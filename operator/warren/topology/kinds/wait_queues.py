@@ -20,7 +20,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from warren.api import names
+from warren.api import names, versions
 from warren.api.conditions import Reason, Verdict
 from warren.api.units import milliseconds
 from warren.topology.model.desired import BrokerFacts, DesiredEntity, DesiredResource
@@ -31,8 +31,6 @@ from warren.topology.policies.shared import SOURCE_HEADER
 # An argument that RabbitMQ ignores. It marks an object as Warren's even after the Queue's status is lost.
 MARK = "x-warren-retries"
 _SHARED = ""
-# Earlier versions drop a message that comes back to a queue that it has been dead-lettered from.
-_OLDEST_VERSION = (3, 13, 3)
 
 
 @dataclass(frozen=True)
@@ -89,7 +87,7 @@ def _on_rejection(exchange: str, queue: str, came_through: str | None, to: Key) 
 
 
 def _lacks(broker: BrokerFacts) -> str | None:
-    if broker.version < _OLDEST_VERSION:
+    if not versions.DEAD_LETTERS_MAY_RETURN.include(broker.version):
         return "RabbitMQ 3.13.3 or newer"
     return None if broker.message_containers else "the feature flag message_containers"
 

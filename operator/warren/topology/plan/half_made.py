@@ -1,13 +1,11 @@
 """What to do about a quorum queue whose declare was cut short. `broker.raft` says how that comes about."""
 
+from warren.api import versions
 from warren.api.names import is_wait_queue
 from warren.topology.claims.desired_state import DesiredState
 from warren.topology.model.desired import DesiredEntity, DesiredResource
 from warren.topology.model.objects import Key
 from warren.topology.plan.made_again import marked_queues
-
-# Before this version, a quorum queue is told its TTL and some other settings in a last step of the declare.
-STARTS_CONFIGURED = (4, 2)
 
 
 def _new(state: DesiredState, keys: frozenset[Key]) -> list[Key]:
@@ -34,4 +32,6 @@ def to_delete(state: DesiredState) -> list[Key]:
 
 def to_configure(state: DesiredState) -> set[Key]:
     """Applying its policy afresh tells a queue all its settings. A message that came before would never expire."""
-    return set(_new(state, state.snapshot.unconfirmed)) if state.broker.version < STARTS_CONFIGURED else set()
+    if versions.STARTS_CONFIGURED.include(state.broker.version):
+        return set()
+    return set(_new(state, state.snapshot.unconfirmed))

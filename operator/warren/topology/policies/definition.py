@@ -6,8 +6,9 @@ from pydantic.alias_generators import to_snake
 
 from warren.api.base import Json
 from warren.api.names import DEAD_LETTER_EXCHANGE, DEAD_LETTER_SUFFIX
-from warren.api.policy_keys import DEFAULT_DELIVERY_LIMIT, POLICY_KEYS, UNLIMITED, Version, policy_key
+from warren.api.policy_keys import POLICY_KEYS, UNLIMITED, Version, policy_key
 from warren.api.queue import DeadLetter, QueueSpec
+from warren.api.versions import DEFAULT_DELIVERY_LIMIT
 from warren.topology.policies.streams import with_segment_size
 
 KEEPS_EVERYTHING = {"delivery-limit": UNLIMITED, "overflow": "reject-publish"}

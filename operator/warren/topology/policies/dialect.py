@@ -1,5 +1,6 @@
 """A policy's keys as one RabbitMQ needs them written."""
 
+from warren.api import versions
 from warren.api.base import Json
 from warren.api.names import DEAD_LETTER_EXCHANGE
 from warren.api.policy_keys import UNLIMITED, Version
@@ -11,10 +12,9 @@ def no_delivery_limit(version: Version, mixed_versions: bool) -> int | None:
     Before 4.3, a requeued message goes to the back of a quorum queue only if it has no limit at all. With a huge
     one, a message that always fails comes straight back, and blocks its consumer.
     """
-    if version < (4,):
+    if not versions.LIMITS_DELIVERIES_BY_DEFAULT.include(version):
         return None
-    # A 3.13 node takes -1 for a limit of 0. Before 4.1.5, -1 makes a queue's log grow without end.
-    return -1 if (4, 1, 5) <= version < (4, 3) and not mixed_versions else UNLIMITED
+    return -1 if versions.UNLIMITED_AS_MINUS_ONE.include(version) and not mixed_versions else UNLIMITED
 
 
 def with_no_limit_as(definition: Json, unlimited: int | None) -> Json:

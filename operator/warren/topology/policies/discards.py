@@ -3,8 +3,9 @@
 import math
 from collections.abc import Iterator
 
+from warren.api import versions
 from warren.api.names import is_wait_queue
-from warren.api.policy_keys import DEFAULT_DELIVERY_LIMIT, POLICY_KEYS, Version
+from warren.api.policy_keys import POLICY_KEYS, Version
 from warren.api.units import age_in_seconds
 from warren.topology.model.objects import Snapshot
 from warren.topology.policies.effective import Effects, describe, same
@@ -39,8 +40,8 @@ def new_discards(before: Snapshot, after: Snapshot, version: Version) -> Iterato
             if limit.discards is None or not holds[limit.discards.when]:
                 continue
             earlier, value = was.now(old, name), will.now(new, name)
-            if name == "delivery-limit" and earlier is None and version >= (4,):
-                earlier = DEFAULT_DELIVERY_LIMIT  # RabbitMQ's own, too.
+            if name == "delivery-limit" and earlier is None:
+                earlier = versions.default_delivery_limit(version)
             starts = starts_dropping and limit.discards.when == "dropping the oldest"
             if value is not None and (starts or _bound(value) < _bound(earlier)) and not same(name, value, -1):
                 outcome = limit.discards.outcome.format(fate="dead-lettered" if routed else "discarded")

@@ -12,13 +12,13 @@ from warren.api.queue_arguments import refused_arguments
 from warren.api.resource import Problem, Resource
 from warren.api.user import Rights, UserSpec
 from warren.api.values import NEWEST, TEXT, Version
+from warren.api.versions import LIMITS_TOPIC_WILDCARDS, TESTED
 from warren.topology import kinds
 from warren.topology.kinds.upstream_names import policy_keys_of
 from warren.topology.model.desired import BrokerFacts
 from warren.topology.model.objects import Entity, Key
 from warren.topology.policies.matching import syntax_error
 
-SUPPORTED = ((3, 13, *NEWEST), (4, 2, *NEWEST), (4, 3, *NEWEST))
 _MOST_HASHES = 2
 
 _Path = tuple[str | int, ...]
@@ -27,7 +27,7 @@ _Path = tuple[str | int, ...]
 def versions_meant(text: str | None) -> Sequence[Version]:
     """The supported versions that start with these numbers, or else the newest release that does."""
     given = tuple(int(part) for part in (text or "").split(".") if part.isdecimal())
-    return [version for version in SUPPORTED if version[: len(given)] == given] or [(*given, *NEWEST)]
+    return [version for version in TESTED if version[: len(given)] == given] or [(*given, *NEWEST)]
 
 
 def refusals(
@@ -85,8 +85,9 @@ def _permission_patterns(path: _Path, rights: Rights) -> Iterator[tuple[_Path, s
 
 def _binding(path: _Path, source: Entity | None, keys: Sequence[str], version: Version) -> Iterator[Problem]:
     exchange_type = source.type if source else None
+    limits_hashes = exchange_type == "topic" and LIMITS_TOPIC_WILDCARDS.include(version)
     for index, key in enumerate(keys):
-        if exchange_type == "topic" and version >= (4, 3, 5) and key.split(".").count("#") > _MOST_HASHES:
+        if limits_hashes and key.split(".").count("#") > _MOST_HASHES:
             yield Problem((*path, "routingKeys", index), f"may have at most {_MOST_HASHES} # words: remove some")
         elif exchange_type == "x-consistent-hash" and not (key.isascii() and key.lstrip("+0").isdecimal()):
             yield Problem((*path, "routingKeys", index), 'must be a weight for this exchange, such as "1"')

@@ -9,6 +9,7 @@ from collections.abc import AsyncIterator, Callable, Sequence
 
 import typer
 
+from warren.api import versions
 from warren.api.conditions import Reason
 from warren.api.queue import QueueSpec
 from warren.api.resource import Resource
@@ -39,7 +40,6 @@ from warren.topology.model.desired import BrokerFacts
 from warren.topology.model.objects import Entity, Snapshot, canonical
 from warren.topology.model.parking import REPLACING, Parking
 from warren.topology.model.steps import Declare, Delete, Step
-from warren.topology.plan.half_made import STARTS_CONFIGURED
 
 # RabbitMQ's count of unacknowledged messages can be 5 s old, so a queue is empty once it has said so for longer.
 _EMPTY_SECONDS = 6.0
@@ -245,7 +245,7 @@ class _Replacement:
         await self._converge(lambda now: [] if now.has(self._desired.key) else [Declare(self._desired.entity)])
         if self._desired.entity.type == "quorum":
             await self._finish_declare(self._desired.entity)
-            if not declared and self._version < STARTS_CONFIGURED:
+            if not declared and not versions.STARTS_CONFIGURED.include(self._version):
                 note(f"The last run may have left {self.queue.name!r} half made, so it is made once more.")
                 await self._remove_old_queue()
         remakes = 0

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from warren import clock
+from warren.api import versions
 from warren.broker import idle, raft
 from warren.broker.errors import BrokerError
 from warren.broker.management import Management
@@ -36,7 +37,7 @@ class DeletedQueues:
     ) -> list[Step]:
         """For the queues that these steps make again, or delete while a member does not answer."""
         self.see(state.snapshot)
-        if state.broker.version < raft.SHOWS_MEMBERS:
+        if not versions.SHOWS_QUEUE_MEMBERS.include(state.broker.version):
             return []
         queues = self._made_again(state, steps)
         deleted = [key for step in steps if isinstance(step, Delete | DeleteIfIdle) for key in step.subjects]
