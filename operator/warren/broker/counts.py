@@ -7,11 +7,12 @@ from warren.api.base import Json
 from warren.broker.depth import Totals
 from warren.broker.errors import NotFound
 from warren.broker.management import Management
+from warren.broker.queues import STATISTICS, QueueReader
 from warren.topology.flow.symptoms import Counts
 
 MOST_READ_BY_NAME = 20
 _COUNTERS = ("publish", "deliver_get", "redeliver", "ack")
-_COLUMNS = ",".join(("name", "messages_dlx", *(f"message_stats.{counter}" for counter in _COUNTERS)))
+_COLUMNS = ("name", "messages_dlx", *(f"message_stats.{counter}" for counter in _COUNTERS))
 
 
 def _count(row: object, key: str) -> int:
@@ -20,13 +21,13 @@ def _count(row: object, key: str) -> int:
     return value if type(value) is int else 0
 
 
-async def _rows(management: Management, vhost: str, names: Collection[str]) -> dict[str, Json]:
+async def _rows(reader: QueueReader, names: Collection[str]) -> dict[str, Json]:
     if len(names) > MOST_READ_BY_NAME:
-        return {str(row.get("name")): row for row in await management.rows("queues", vhost, columns=_COLUMNS)}
+        return {str(row.get("name")): row for row in await reader.all(STATISTICS, _COLUMNS)}
     rows = {}
     for name in names:
         with contextlib.suppress(NotFound):
-            rows[name] = await management.get("queues", vhost, name, columns=_COLUMNS)
+            rows[name] = await reader.one(name, STATISTICS, _COLUMNS)
     return rows
 
 
@@ -34,10 +35,10 @@ async def read_counts(
     management: Management, vhost: str, totals: Mapping[str, Totals], held: Mapping[str, int]
 ) -> dict[str, Counts]:
     """For the queues in `totals`. `held` has the held dead letters of those for which the totals show them."""
-    rows, counts = await _rows(management, vhost, totals), {}
+    rows, counts = await _rows(QueueReader(management, vhost), totals), {}
     for name, depth in totals.items():
-        row = rows.get(name)
-        stats = row.get("message_stats") if isinstance(row, dict) else None
+        row = rows.get(name, {})
+        stats = row.get("message_stats")
         dead = held.get(name, _count(row, "messages_dlx"))
         counts[name] = Counts(depth.messages, depth.ready, dead, *(_count(stats, counter) for counter in _COUNTERS))
     return counts

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 from warren.api.worker import mapping_at
 from warren.broker.management import READ_SECONDS, Management
+from warren.broker.queues import SETTINGS, STATISTICS, TOTALS, QueueReader
 from warren.scaling.observation import Activity, Counters
 from warren.scaling.observation import Totals as Totals
 
@@ -33,16 +34,8 @@ class Listed:
 
 async def read_listed(management: Management, vhost: str, deadline: float = READ_SECONDS) -> dict[str, Listed]:
     """The totals list. It silently omits a queue that has no leader: `read_names` tells those from missing ones."""
-    rows = await management.rows(
-        "queues",
-        vhost,
-        deadline=deadline,
-        disable_stats="true",
-        enable_queue_totals="true",
-        columns=",".join(
-            ("name", "type", "state", "arguments", "effective_policy_definition.consumer-timeout", *_COUNTS)
-        ),
-    )
+    columns = ("name", "type", "state", "arguments", "effective_policy_definition.consumer-timeout", *_COUNTS)
+    rows = await QueueReader(management, vhost, deadline).all(TOTALS, columns)
     found: dict[str, Listed] = {}
     for row in rows:
         name = row.get("name")
@@ -60,32 +53,28 @@ async def read_totals(management: Management, vhost: str) -> dict[str, Totals]:
 
 async def read_names(management: Management, vhost: str, deadline: float = READ_SECONDS) -> set[str]:
     """Every queue that exists, with a leader or without."""
-    rows = await management.rows("queues", vhost, deadline=deadline, disable_stats="true", columns="name")
+    rows = await QueueReader(management, vhost, deadline).all(SETTINGS, ["name"])
     return {str(row.get("name")) for row in rows}
 
 
 async def read_messages(management: Management, vhost: str, queue: str, deadline: float) -> int | None:
     """All messages of one classic queue, at this moment. For a quorum queue this is no fresher than the list."""
-    row = await management.get(
-        "queues", vhost, queue, deadline=deadline, disable_stats="true", enable_queue_totals="true"
-    )
-    count = row.get("messages") if isinstance(row, dict) else None
+    count = (await QueueReader(management, vhost, deadline).one(queue, TOTALS)).get("messages")
     return count if isinstance(count, int) else None
 
 
 async def read_log_position(management: Management, vhost: str, queue: str, deadline: float) -> int | None:
     """The end of a quorum queue's Raft log, at this moment. It moves with each publish, ack and new consumer."""
-    members = await management.rows("queues", "quorum", vhost, queue, "status", deadline=deadline)
+    members = await QueueReader(management, vhost, deadline).members(queue)
     return max((index for member in members if isinstance(index := member.get("Last Log Index"), int)), default=None)
 
 
 async def read_activity(management: Management, vhost: str, queue: str, deadline: float) -> Activity:
     """One queue's counters and consumers, up to 5 s old. Any user with access to the vhost sees all of them."""
-    columns = ",".join(("consumer_details", *(f"message_stats.{key}" for keys in _COUNTERS for key in keys)))
-    row = await management.get("queues", vhost, queue, deadline=deadline, columns=columns)
+    columns = ("consumer_details", *(f"message_stats.{key}" for keys in _COUNTERS for key in keys))
+    row = await QueueReader(management, vhost, deadline).one(queue, STATISTICS, columns)
     with management.expecting_fields():
-        # An object without any of the columns comes as an empty list.
-        stats, consumers = (row or {}).get("message_stats"), (row or {}).get("consumer_details") or ()
+        stats, consumers = row.get("message_stats"), row.get("consumer_details") or ()
         acknowledging = [each for each in consumers if each.get("ack_required") is not False]
         timeouts = [ms / 1000 for each in acknowledging if isinstance(ms := each.get("consumer_timeout"), int)]
         return Activity(

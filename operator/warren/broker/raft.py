@@ -17,6 +17,7 @@ from warren import clock
 from warren.api.base import Json
 from warren.broker.errors import BrokerError, NotFound, NotRabbitMQ, Unreachable
 from warren.broker.management import Management
+from warren.broker.queues import SETTINGS, QueueReader
 
 # A declare that is still under way looks like one that was abandoned, so it is given this long.
 DECLARE_SECONDS = 3.0
@@ -42,7 +43,7 @@ async def _member_rows(
 ) -> list[Json] | None:
     """None if this node has not heard of the queue yet, or is too old to tell."""
     try:
-        return await management.rows("queues", "quorum", vhost, queue, "status", deadline=seconds)
+        return await QueueReader(management, vhost, seconds).members(queue)
     except (NotFound, NotRabbitMQ):  # A path that RabbitMQ does not know may get a bare 404.
         return None
 
@@ -77,7 +78,7 @@ async def has_fresh_log(management: Management, vhost: str, queue: str) -> bool 
 
 async def _are_all_online(management: Management, vhost: str, queue: str) -> bool:
     """The best that older versions tell. A node that has just been cut off still counts as online."""
-    row = await management.get("queues", vhost, queue, disable_stats="true")
+    row = await QueueReader(management, vhost).one(queue, SETTINGS)
     with management.expecting_fields():
         return bool(row.get("members")) and set(row["members"]) <= set(row.get("online") or ())
 

@@ -5,6 +5,7 @@ from typing import Any
 
 from warren.api.base import Json
 from warren.broker.management import Management
+from warren.broker.queues import QueueReader, history
 
 WINDOW_SECONDS = 45
 _SAMPLE_SECONDS = 5
@@ -44,9 +45,7 @@ class Recent:
 
 
 async def read_recent(management: Management, vhost: str, queue: str) -> Recent:
-    window = {"age": str(WINDOW_SECONDS), "incr": str(_SAMPLE_SECONDS)}
-    query = {f"{what}_{key}": value for what in ("lengths", "msg_rates") for key, value in window.items()}
-    row = await management.get("queues", vhost, queue, deadline=10.0, **query)
+    row = await QueueReader(management, vhost, deadline=10.0).one(queue, history(WINDOW_SECONDS, _SAMPLE_SECONDS))
     with management.expecting_fields():
         stats, held = row.get("message_stats"), _samples(row, "messages_unacknowledged")
         names = ("publish", "deliver_get", "ack", "redeliver")

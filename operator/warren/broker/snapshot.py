@@ -11,6 +11,7 @@ from warren.broker.channels import sees_all_channels
 from warren.broker.depth import Totals
 from warren.broker.errors import NotFound, NotRabbitMQ, Refused
 from warren.broker.management import Management
+from warren.broker.queues import SETTINGS, QueueReader, is_stopped
 from warren.topology.kinds import types_named
 from warren.topology.model.marks import MARKS, read_mark
 from warren.topology.model.objects import OPERATOR_POLICY, Binding, Entity, Key, ObjectType, Policy, Snapshot
@@ -21,8 +22,18 @@ from warren.topology.policies.shared import prefix
 MOST_READ_BY_NAME = 8
 # How RabbitMQ lists a binding that a definitions file gave no routing key.
 _NO_KEY = "undefined"
-_STOPPED = ("down", "minority", "crashed", "stopped", "terminated")
-_COLUMNS = "name,type,arguments,durable,auto_delete,exclusive,internal,policy,state,members"
+_COLUMNS = (
+    "name",
+    "type",
+    "arguments",
+    "durable",
+    "auto_delete",
+    "exclusive",
+    "internal",
+    "policy",
+    "state",
+    "members",
+)
 
 
 def _typed(value: Any, *types: type) -> Any:
@@ -42,15 +53,14 @@ def _entity(key: Key, row: Json) -> Entity:
         exclusive=row.get("exclusive") is True,
         policy=sys.intern(row["policy"]) if row.get("policy") else None,
         auto_delete=row.get("auto_delete") is True,
-        running=row.get("state") not in _STOPPED,
+        running=not is_stopped(row),
         members=len(row.get("members") or ()) if row["type"] == "quorum" else 0,
     )
 
 
 async def _entities(management: Management, vhost: str) -> dict[Key, Entity]:
-    # With statistics the policy shown is seconds old, and the totals list omits queues that have no leader.
-    queues = await management.rows("queues", vhost, disable_stats="true", columns=_COLUMNS)
-    exchanges = await management.rows("exchanges", vhost, disable_stats="true", columns=_COLUMNS)
+    queues = await QueueReader(management, vhost).all(SETTINGS, _COLUMNS)
+    exchanges = await management.rows("exchanges", vhost, disable_stats="true", columns=",".join(_COLUMNS))
     keyed = [(Key("queue", _typed(row["name"], str)), row) for row in queues]
     keyed += [(Key("exchange", _typed(row["name"], str)), row) for row in exchanges]
     return {key: _entity(key, row) for key, row in keyed}
@@ -61,7 +71,7 @@ async def _queues(management: Management, vhost: str, listed: Iterable[Entity]) 
     queues = {}
     for before in listed:
         try:
-            row = await management.get("queues", vhost, before.key.name, disable_stats="true")
+            row = await QueueReader(management, vhost).one(before.key.name, SETTINGS)
         except NotFound:
             return None
         with management.expecting_fields():

@@ -4,12 +4,12 @@ from collections.abc import Iterator, Sequence
 
 from warren.api.policy_keys import policy_key, refused_keys
 from warren.api.values import Version
+from warren.api.versions import TESTED
 from warren.importers import source
 from warren.importers.resources import ImportedResource
 from warren.importers.source import Level, Source
 from warren.topology.policies import patterns
 from warren.topology.policies.shared import is_warrens
-from warren.topology.report.refusals import SUPPORTED
 
 
 def drop_refused(found: Source) -> None:
@@ -17,7 +17,7 @@ def drop_refused(found: Source) -> None:
     for table in (found.policies, found.operator_policies):
         for key, policy in list(table.items()):
             for name, value in policy.definition.items():
-                problems = [policy_key(name).values.problem(value, version) for version in SUPPORTED]
+                problems = [policy_key(name).values.problem(value, version) for version in TESTED]
                 if all(problems):
                     table.pop(key, None)
                     message = f"left out, as RabbitMQ refuses it. Its {name} {problems[-1]}."

@@ -11,6 +11,7 @@ import secrets
 from warren.broker.amqp import Amqp, Channel
 from warren.broker.errors import BrokerError, Refused
 from warren.broker.management import Management
+from warren.broker.queues import QueueReader
 from warren.messages.source import CALL_SECONDS
 
 PREFIX = "warren.send."
@@ -39,7 +40,7 @@ async def delete_exchange(amqp: Amqp, name: str) -> None:
 
 
 async def delete_abandoned_exchanges(management: Management, amqp: Amqp, vhost: str, queue: str) -> None:
-    for binding in await management.rows("queues", vhost, queue, "bindings"):
+    for binding in await QueueReader(management, vhost).bindings(queue):
         if (name := str(binding.get("source"))).startswith(PREFIX):
             with contextlib.suppress(Refused):  # The exclusive queue is locked, so its command still runs.
                 if await amqp.count(name) is None:

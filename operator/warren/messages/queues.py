@@ -4,12 +4,11 @@ from typing import NamedTuple
 
 from warren.broker.errors import NotFound, Unreachable
 from warren.broker.management import Management
+from warren.broker.queues import SETTINGS, QueueReader, is_stopped
 from warren.broker.snapshot import read_structure
 from warren.messages.safety import QueueSettings
 from warren.topology.flow.graph import Flow
 from warren.topology.model.objects import Entity
-
-OUT_OF_SERVICE = ("down", "minority", "stopped", "crashed", "timeout", "noproc")
 
 
 class FoundQueue(NamedTuple):
@@ -21,12 +20,11 @@ class FoundQueue(NamedTuple):
 async def read_queue(management: Management, vhost: str, queue: str, version: tuple[int, ...]) -> FoundQueue | None:
     """None if there is no such queue."""
     try:
-        row = await management.get("queues", vhost, queue, disable_stats="true")
+        row = await QueueReader(management, vhost).one(queue, SETTINGS)
     except NotFound:
         return None
-    with management.expecting_fields():
-        if row.get("state") in OUT_OF_SERVICE:  # It would say that it is empty.
-            raise Unreachable(f"Queue {queue!r} is not in service ({row['state']}). Check RabbitMQ's nodes.")
+    if is_stopped(row):
+        raise Unreachable(f"Queue {queue!r} is not in service ({row['state']}). Check RabbitMQ's nodes.")
     flow = Flow(await read_structure(management, vhost), version)
     entity = flow.queue(queue)
     return FoundQueue(flow, entity, QueueSettings.of(flow, entity, row.get("delivery_limit"))) if entity else None

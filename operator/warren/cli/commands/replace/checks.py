@@ -6,6 +6,7 @@ from dataclasses import replace
 
 from warren.api.names import DEAD_LETTER_EXCHANGE, UNROUTABLE_PREFIX
 from warren.broker.errors import Refused
+from warren.broker.queues import STATISTICS, QueueReader
 from warren.messages import safety
 from warren.messages.safety import Hazard, Level, QueueSettings
 from warren.operations.transfer.queues import BrokerQueue
@@ -72,7 +73,7 @@ async def of_publishers(queue: BrokerQueue) -> list[Hazard]:
 
 async def count_published(queue: BrokerQueue) -> int:
     """All that was ever published to it, up to 5 s ago. 0 where RabbitMQ keeps no statistics."""
-    row = await queue.connection.management.get("queues", queue.vhost, queue.name)
+    row = await QueueReader(queue.connection.management, queue.vhost).one(queue.name, STATISTICS)
     with queue.connection.management.expecting_fields():
         return int((row.get("message_stats") or {}).get("publish", 0))
 

@@ -9,13 +9,13 @@ from dataclasses import replace
 from warren.api.resource import Ref, Resource
 from warren.api.worker import WorkerSpec
 from warren.broker.errors import BrokerError
+from warren.broker.queues import is_stopped
 from warren.broker.recent import Consumer, read_alarms, read_recent
 from warren.cli.commands.status.causes import Observation, WorkerState
 from warren.cli.commands.status.overview import Row
 from warren.cli.commands.status.pods import read_pods
 from warren.kube.client import Kube
 from warren.kube.errors import KubeError
-from warren.messages.queues import OUT_OF_SERVICE
 from warren.messages.safety import QueueSettings
 from warren.operations.connection import BrokerConnection, explain
 
@@ -63,7 +63,7 @@ class Observer:
             seen = replace(
                 seen,
                 ready_bytes=recent.row.get("message_bytes_ready"),
-                running=recent.row.get("state") not in OUT_OF_SERVICE,
+                running=not is_stopped(recent.row),
                 counters=recent.counters,
                 always_unacknowledged=recent.always_unacknowledged,
             )
