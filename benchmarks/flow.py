@@ -19,9 +19,9 @@ from tests.support import eventually
 from tests.support.topology import parsed
 from warren.topology.claims.desired_state import DesiredState
 from warren.topology.claims.ownership import resolve_claims
-from warren.topology.flow.review import Review
 from warren.topology.model.desired import BrokerFacts
 from warren.topology.model.objects import Snapshot
+from warren.topology.report.review import Review
 from warren.topology.report.simulate import simulate
 
 ROUNDS = 9

@@ -146,7 +146,7 @@ class QueueSpec(InVhost):
         ge=-1,
         le=INT32_MAX,
         description="Redeliveries after the first attempt; -1 is unlimited. Quorum only. 20 by default, or "
-        "unlimited where Warren sets no dead-letter route.",
+        "unlimited with no dead-letter route, in a retry loop, for another's <name>.dlq and for a Shovel's source.",
     )
     retry: Retry | None = Field(None, description="How long a failed message waits before its next attempt.")
     dead_letter: DeadLetter | None = Field(None, description="Where failed messages go; <name>.dlq by default.")

@@ -19,7 +19,6 @@ from warren.topology import kinds
 from warren.topology.claims.admission import further_vhosts, has_uri, no_own_vhost, only_for_brokers_namespace
 from warren.topology.claims.ownership import dead_letter_cycles
 from warren.topology.flow.findings import Findings
-from warren.topology.flow.review import intent_of, scaled_to_zero
 from warren.topology.flow.routing import BUILT_IN, MATCH_MODES, routes_as
 from warren.topology.kinds.accounts import secret_name
 from warren.topology.kinds.links import is_tenant
@@ -29,6 +28,7 @@ from warren.topology.model.desired import DesiredResource
 from warren.topology.model.objects import Key, Snapshot
 from warren.topology.policies.effective import Effects, describe, lost_keys, same
 from warren.topology.policies.matching import Matcher
+from warren.topology.report.review import intent_of, scaled_to_zero
 
 
 class Severity(Enum):

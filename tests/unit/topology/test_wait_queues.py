@@ -14,11 +14,11 @@ from warren.manifests.layout import Layout
 from warren.topology import kinds
 from warren.topology.flow.findings import Findings
 from warren.topology.flow.graph import Flow
-from warren.topology.flow.review import intent_of
 from warren.topology.flow.settings import Death
 from warren.topology.kinds import wait_queues
 from warren.topology.model.objects import Key, Policy, Snapshot
 from warren.topology.report.retained import retained_queues
+from warren.topology.report.review import intent_of
 from warren.topology.report.simulate import after
 
 JOBS = Key("queue", "jobs")

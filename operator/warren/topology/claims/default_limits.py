@@ -1,18 +1,23 @@
 """The Queues that get no default delivery limit, because of what other resources in their vhost do with them.
 
 A limit is there to take a message that always fails away from its consumers. Where a message is returned for another
-reason, a limit would count that against it. The operator, `plan` and `validate` all ask here.
+reason, or has nowhere to end, a limit would lose it. The operator, `plan` and `validate` all ask here.
 """
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
+from functools import partial
 
 from warren.api.names import DEAD_LETTER_SUFFIX
 from warren.api.queue import QueueSpec
 from warren.api.shovel import ShovelSpec
+from warren.api.values import NEWEST
 from warren.topology import kinds
+from warren.topology.flow.cycles import find_cycle
+from warren.topology.flow.graph import Flow
+from warren.topology.flow.settings import Death
 from warren.topology.kinds.shovel import local_key
-from warren.topology.model.desired import BrokerFacts, DesiredResource
+from warren.topology.model.desired import BrokerFacts, DesiredEntity, DesiredResource
 
 
 def _dead_letter_queues(vhost: Iterable[DesiredResource]) -> Iterator[str]:
@@ -40,20 +45,52 @@ def _leaves_limit_open(spec: object) -> bool:
     return spec.delivery_limit is None and "x-delivery-limit" not in (spec.arguments or {})
 
 
+def _retry_loops(vhost: Sequence[DesiredResource]) -> Iterator[str]:
+    """RabbitMQ drops or strands a dead letter that comes back with no rejection, and reaching a limit is none."""
+    queues = {each.main.key.name: each for each in vhost if each.main and each.main.key.kind == "queue"}
+    if not any(map(_has_own_route, queues.values())):
+        return  # A loop of Warren's own routes is Invalid.
+    # Most queues end in a dead-letter queue that Warren makes, and so are on no loop.
+    onward = {name: each for name, each in queues.items() if _has_own_route(each) or each.fallback_queue in queues}
+    exchanges = (each for desired in vhost for each in desired.entities if each.key.kind == "exchange")
+    mains = ((each.on_its_own or each.objects)[0] for each in onward.values())
+    entities = [(each.entity, each.definition) for each in (*exchanges, *mains) if isinstance(each, DesiredEntity)]
+    bindings = [binding for each in vhost for binding in each.bindings]
+    bindings += [each.fallback_binding for each in onward.values() if each.fallback_binding]
+    flow = Flow.declared(entities, bindings, NEWEST)
+
+    def deaths(name: str, start: str) -> Iterable[Death]:
+        if name == start:
+            return [Death.DELIVERY_LIMIT]
+        return [death for death in flow.settings(name).exits if death is not Death.REJECTED]
+
+    for name, desired in onward.items():
+        if _leaves_limit_open(desired.resource.spec) and find_cycle(flow, name, partial(deaths, start=name)):
+            yield name
+
+
+def _has_own_route(queue: DesiredResource) -> bool:
+    main = queue.main
+    if main is None:
+        return False
+    by_policy = "dead-letter-exchange" in main.definition and queue.fallback_binding is None
+    return by_policy or "x-dead-letter-exchange" in main.entity.arguments
+
+
 def lift_default_limits(
     resources: Sequence[DesiredResource], broker: BrokerFacts, others: Sequence[DesiredResource] = ()
 ) -> list[DesiredResource]:
     """The resources of one vhost, each with the limit that suits it among the rest and among the `others` there."""
     vhost = [*resources, *others]
-    unlimited = {*_dead_letter_queues(vhost), *_shovel_sources(vhost)}
+    unlimited = {*_dead_letter_queues(vhost), *_shovel_sources(vhost), *_retry_loops(vhost)}
 
     def suited(desired: DesiredResource) -> DesiredResource:
-        resource = desired.resource
-        lifted = resource.object_name in unlimited and _leaves_limit_open(resource.spec)
-        if lifted == desired.limit_lifted or resource.spec is None:
+        resource, spec = desired.resource, desired.resource.spec
+        if not (spec and resource.object_name in unlimited and _leaves_limit_open(spec)):
+            return replace(desired, objects=desired.on_its_own, on_its_own=None) if desired.on_its_own else desired
+        if desired.on_its_own:
             return desired
-        if lifted:
-            resource = replace(resource, spec=resource.spec.model_copy(update={"delivery_limit": -1}))
-        return replace(desired, objects=kinds.expand(resource, broker).objects, limit_lifted=lifted)
+        stated = replace(resource, spec=spec.model_copy(update={"delivery_limit": -1}))
+        return replace(desired, objects=kinds.expand(stated, broker).objects, on_its_own=desired.objects)
 
     return list(map(suited, resources))

@@ -19,8 +19,6 @@ class Intent:
 
     declared: Mapping[Key, Entity] = field(default_factory=dict)
     """The queues and exchanges that have a resource of their own, as its spec gives them."""
-    default_limits: Container[str] = frozenset()
-    """Queues whose delivery limit is Warren's default, and not stated."""
     policies: Container[str] = frozenset()
     """Policies that resources declare, apart from Warren's shared ones."""
     scaled_to_zero: Container[str] = frozenset()
@@ -56,7 +54,7 @@ class Losses:
         return declared is not None and setting.source.removeprefix("argument ") in declared.arguments
 
     def cycle(self, queue: str) -> Cycle | None:
-        # Every quorum queue has a delivery limit by default. That alone does not make a fault of the usual retry
+        # RabbitMQ 4 gives every quorum queue a delivery limit. That alone does not make a fault of the usual retry
         # loop, in which consumers reject, a queue with a TTL waits, and the message returns.
         if queue not in self._cycles:
             stated = find_cycle(self._flow, queue, self._stated_deaths)
@@ -67,11 +65,8 @@ class Losses:
         return {
             death: setting
             for death, setting in self._flow.settings(queue).exits.items()
-            if setting and not (death is Death.DELIVERY_LIMIT and self._is_default(queue, setting))
+            if setting and setting.source != RABBITMQ_DEFAULT
         }
-
-    def _is_default(self, queue: str, limit: Setting) -> bool:
-        return limit.source == RABBITMQ_DEFAULT or (queue in self._intent.default_limits and self.asked(queue, limit))
 
     def _deaths_without_waiting(self, queue: str) -> list[Death]:
         settings = self._flow.settings(queue)

@@ -189,8 +189,8 @@ class DesiredResource:
     """Reported once the resource owns its object."""
     retry_bindings: tuple[Binding, ...] = ()
     """Those to and from its wait queues. They need no record either."""
-    limit_lifted: bool = False
-    """A Queue that has no default delivery limit because of another resource."""
+    on_its_own: tuple[DesiredObject, ...] | None = None
+    """For a Queue that other resources leave with no default delivery limit, its objects without them."""
     record: Record = field(default_factory=Record)
     predecessor: Resource[Any] | None = None
     """During a rename, the older resource of the same namespace that has, or just had, the object."""

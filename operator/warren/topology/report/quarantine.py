@@ -6,11 +6,11 @@ from typing import Any
 from warren.api.resource import Resource
 from warren.topology.claims.desired_state import DesiredState
 from warren.topology.claims.ownership import resolve_claims
-from warren.topology.flow.review import Review
 from warren.topology.model.desired import BrokerFacts
 from warren.topology.model.objects import Snapshot
 from warren.topology.model.progress import Progress
 from warren.topology.plan.planner import Plan
+from warren.topology.report.review import Review
 from warren.topology.report.status import outcome_of
 
 

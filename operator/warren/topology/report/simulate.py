@@ -9,7 +9,6 @@ from warren.api.resource import Ref
 from warren.api.risks import ACCEPT_RISK, Risk, unaccepted
 from warren.topology.claims.desired_state import DesiredState
 from warren.topology.claims.ownership import Claims
-from warren.topology.flow.review import Review
 from warren.topology.model.objects import OPERATOR_POLICY, POLICY, Entity, Snapshot
 from warren.topology.model.progress import Progress
 from warren.topology.model.steps import (
@@ -28,6 +27,7 @@ from warren.topology.plan.planner import Plan
 from warren.topology.policies.discards import new_discards
 from warren.topology.policies.effective import Effects
 from warren.topology.policies.shared import SharedPolicies
+from warren.topology.report.review import Review
 from warren.topology.report.status import Outcome, outcome_of
 
 

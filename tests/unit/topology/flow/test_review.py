@@ -8,10 +8,10 @@ from warren.api.conditions import Reason, Verdict, next_status, recorded_risks
 from warren.api.risks import Risk, RiskReason
 from warren.topology.claims.desired_state import DesiredState
 from warren.topology.claims.ownership import resolve_claims
-from warren.topology.flow.review import Review
 from warren.topology.flow.symptoms import Counts
 from warren.topology.model.desired import BrokerFacts
 from warren.topology.model.objects import Snapshot
+from warren.topology.report.review import Review
 from warren.topology.report.simulate import simulate
 
 READY = Verdict(Reason.READY, "")

@@ -26,6 +26,19 @@ def retry_loop(**limit):
     ]
 
 
+OTHER_KEY = [
+    parsed("Exchange", "x", type="direct"),
+    parsed("Queue", "dead", bindings=[{"exchange": "x", "routingKeys": ["dead"]}]),
+]
+
+
+def shovelled(**key):
+    return [
+        parsed("Queue", "work"),
+        parsed("Shovel", "s", source={"queue": "work"}, destination={"exchange": "x", **key}),
+    ]
+
+
 def limited(**spec):
     return [parsed("Queue", "scans"), parsed("Queue", "scans.dlq", maxLength=10, deadLetter={"enabled": False}, **spec)]
 
@@ -47,6 +60,13 @@ def expiring(accepted):
             [("work", "DeadLettersUnroutable")],
             id="no binding",
         ),
+        pytest.param(
+            [*OTHER_KEY, parsed("Queue", "work", deadLetter={"exchange": "x"})],
+            [("work", "DeadLettersUnroutable")],
+            id="the dead letters of a queue with no binding have its name as their key",
+        ),
+        pytest.param([*OTHER_KEY, *shovelled()], [("s", "ShovelUnroutable")], id="so has what a shovel takes from it"),
+        pytest.param([*OTHER_KEY, *shovelled(routingKey="dead")], [], id="unless the shovel gives another"),
         pytest.param(limited(), [("scans", "DeadLetterLimit")], id="a full dead-letter queue"),
         pytest.param(limited(overflow="drop-head"), [], id="one that is asked to discard"),
         pytest.param(expiring("DeadLetterCycle"), [("reports", "QueueExpires")], id="another risk is accepted"),

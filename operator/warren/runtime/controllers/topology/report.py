@@ -6,10 +6,10 @@ from warren.api.resource import Ref
 from warren.runtime import metrics
 from warren.runtime.controllers.topology.finalizers import Finalizers
 from warren.runtime.status_writer import StatusWriter, in_parallel
-from warren.topology.flow.review import Review
 from warren.topology.model.desired import DesiredResource
 from warren.topology.plan.planner import Plan
 from warren.topology.report import drift
+from warren.topology.report.review import Review
 from warren.topology.report.status import outcome_of
 
 

@@ -12,8 +12,8 @@ from warren.broker.depth import Totals
 from warren.broker.errors import BrokerError
 from warren.broker.management import Management
 from warren.topology.claims.desired_state import DesiredState
-from warren.topology.flow.review import Review
 from warren.topology.model.objects import Key
+from warren.topology.report.review import Review
 
 # RabbitMQ samples its counters every 5 s, and listing them for all queues is the dearest read that Warren makes.
 BY_NAME_INTERVAL = 4.0

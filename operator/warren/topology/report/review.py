@@ -6,7 +6,6 @@ from typing import Any
 from warren.api.conditions import Reason, recorded_risks
 from warren.api.following import followed_queues
 from warren.api.policy_keys import NEWEST
-from warren.api.queue import QueueSpec
 from warren.api.resource import Ref, Resource
 from warren.api.risks import Risk
 from warren.api.worker import WorkerSpec
@@ -26,21 +25,15 @@ RELEASE_SECONDS = 210.0
 RELEASE_INTERVAL = 30.0
 
 
-def _leaves_limit_open(spec: object) -> bool:
-    return isinstance(spec, QueueSpec) and spec.manage_policy and spec.delivery_limit is None
-
-
 def intent_of(resources: Iterable[DesiredResource], scaled_to_zero: Container[str] = frozenset()) -> Intent:
     """Of two resources for one name, the first counts."""
-    declared, default_limits = {}, set()
+    declared = {}
     policies: set[str] = set()
     for desired in resources:
         policies.update(each.key.name for each in desired.objects if each.key.kind == POLICY)
         if (main := desired.main) and main.key not in declared:
             declared[main.key] = main.entity
-            if _leaves_limit_open(desired.resource.spec) and "x-delivery-limit" not in main.entity.arguments:
-                default_limits.add(main.key.name)
-    return Intent(declared, default_limits, policies, scaled_to_zero)
+    return Intent(declared, policies, scaled_to_zero)
 
 
 def scaled_to_zero(resources: Iterable[DesiredResource], workers: Iterable[Resource[Any]]) -> set[str]:
