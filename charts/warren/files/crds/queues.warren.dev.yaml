@@ -129,7 +129,8 @@ spec:
                 type: string
               deliveryLimit:
                 description: Redeliveries after the first attempt; -1 is unlimited. Quorum only. 20 by default,
-                  or unlimited where Warren sets no dead-letter route.
+                  or unlimited with no dead-letter route, in a retry loop, for another's <name>.dlq and for a Shovel's
+                  source.
                 maximum: 2147483647
                 minimum: -1
                 type: integer
