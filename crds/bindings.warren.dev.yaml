@@ -43,6 +43,9 @@ spec:
     - name: Age
       type: date
       jsonPath: .metadata.creationTimestamp
+    - name: At risk
+      type: string
+      jsonPath: .status.conditions[?(@.type=="AtRisk")].reason
     - name: Message
       type: string
       jsonPath: .status.conditions[?(@.type=="Ready")].message

@@ -379,6 +379,32 @@ spec:
               tookOver:
                 description: The take-over annotation has been used.
                 type: boolean
+              bindings:
+                description: The bindings that Warren manages for this resource. It never removes any other.
+                items:
+                  properties:
+                    exchange:
+                      description: The source exchange.
+                      type: string
+                    toQueue:
+                      description: The destination, if it is a queue.
+                      type: string
+                    toExchange:
+                      description: The destination, if it is an exchange.
+                      type: string
+                    routingKey:
+                      description: The routing key.
+                      type: string
+                    arguments:
+                      description: The binding's arguments.
+                      type: object
+                      x-kubernetes-preserve-unknown-fields: true
+                      nullable: true
+                  required:
+                  - exchange
+                  - routingKey
+                  type: object
+                type: array
             type: object
             default:
               observedGeneration: -1

@@ -80,6 +80,9 @@ spec:
     - jsonPath: .metadata.creationTimestamp
       name: Age
       type: date
+    - jsonPath: .status.conditions[?(@.type=="AtRisk")].reason
+      name: At risk
+      type: string
     - jsonPath: .status.conditions[?(@.type=="Ready")].message
       name: Message
       priority: 1
@@ -525,7 +528,7 @@ spec:
                   rule: self.matches(r'^amqps?://([A-Za-z0-9._-]+|\[[0-9A-Fa-f:.]+\])(:[0-9]{1,5})?/?$')
               compactPatterns:
                 description: Writes policy patterns as tries, which is quicker in
-                  a large vhost. False by default.
+                  a large vhost. True by default.
                 type: boolean
               credentialsSecretRef:
                 description: The Secret with Warren's broker user. Rotating it needs
@@ -1134,6 +1137,9 @@ spec:
     - jsonPath: .metadata.creationTimestamp
       name: Age
       type: date
+    - jsonPath: .status.conditions[?(@.type=="AtRisk")].reason
+      name: At risk
+      type: string
     - jsonPath: .status.conditions[?(@.type=="Ready")].message
       name: Message
       priority: 1
@@ -1486,6 +1492,9 @@ spec:
     - jsonPath: .metadata.creationTimestamp
       name: Age
       type: date
+    - jsonPath: .status.conditions[?(@.type=="AtRisk")].reason
+      name: At risk
+      type: string
     - jsonPath: .status.conditions[?(@.type=="Ready")].message
       name: Message
       priority: 1
@@ -2760,6 +2769,33 @@ spec:
               observedGeneration: -1
             description: What Warren last found.
             properties:
+              bindings:
+                description: The bindings that Warren manages for this resource. It
+                  never removes any other.
+                items:
+                  properties:
+                    arguments:
+                      description: The binding's arguments.
+                      nullable: true
+                      type: object
+                      x-kubernetes-preserve-unknown-fields: true
+                    exchange:
+                      description: The source exchange.
+                      type: string
+                    routingKey:
+                      description: The routing key.
+                      type: string
+                    toExchange:
+                      description: The destination, if it is an exchange.
+                      type: string
+                    toQueue:
+                      description: The destination, if it is a queue.
+                      type: string
+                  required:
+                  - exchange
+                  - routingKey
+                  type: object
+                type: array
               conditions:
                 description: Ready, Reconciling and Stalled, as kstatus reads them,
                   and AtRisk if messages can be lost.

@@ -26,6 +26,7 @@ class Reason(StrEnum):
     OVERRIDDEN = "Overridden"
     UNSUPPORTED = "Unsupported"
     REJECTED = "Rejected"
+    WOULD_LOSE_MESSAGES = "WouldLoseMessages"
     PAUSED = "Paused"
     INTERNAL_ERROR = "InternalError"
     # Only a Broker has these.

@@ -13,7 +13,7 @@ from warren.api.federation import FederationUpstreamSpec
 from warren.api.policy import PolicySpec, PolicyStatus
 from warren.api.queue import QueueSpec, QueueStatus
 from warren.api.shovel import ShovelSpec
-from warren.api.status import BindingHolderStatus, MarkedStatus, OwnerStatus, PolicyHolderStatus, Status
+from warren.api.status import BindingHolderStatus, MarkedStatus, OwnerStatus, PolicyHolderStatus, ShovelStatus, Status
 from warren.api.super_stream import SuperStreamSpec
 from warren.api.user import UserSpec, UserStatus
 from warren.api.vhost import VhostSpec
@@ -183,6 +183,7 @@ BINDING = Kind(
         _VHOST,
     ),
     role="topology",
+    has_risks=True,
 )
 WORKER = Kind(
     "Worker",
@@ -215,13 +216,14 @@ POLICY = Kind(
     (_KEEPS_NAME,),
     is_marked=True,
     role="topology",
+    has_risks=True,
 )
 SHOVEL = Kind(
     "Shovel",
     "wshovel",
     "A RabbitMQ shovel, which moves messages within a vhost or between two brokers.",
     ShovelSpec,
-    MarkedStatus,
+    ShovelStatus,
     (Column("From queue", ".spec.source.queue"), Column("To queue", ".spec.destination.queue"), _VHOST),
     (_KEEPS_NAME,),
     is_marked=True,
@@ -238,6 +240,7 @@ FEDERATION_UPSTREAM = Kind(
     (_KEEPS_NAME,),
     is_marked=True,
     role="edit",
+    has_risks=True,
 )
 SUPER_STREAM = Kind(
     "SuperStream",

@@ -15,6 +15,7 @@ UNROUTABLE_PREFIX = "warren.unroutable."
 DEAD_LETTER_SUFFIX = ".dlq"
 MAX_NAME_BYTES = 255
 
+_SHOVEL_BUFFER_PREFIX = "warren.shovel."
 _DELAY = "(?:[0-9]+(?:ms|[dhms]))+"
 _WAIT_QUEUE = re.compile(rf"warren\.wait\..+\.[0-9]+\.{_DELAY}")
 _RETURN_EXCHANGE = re.compile(r"warren\.return\..+\.[0-9]+")
@@ -48,6 +49,15 @@ def retry_exchange_names(delays_ms: Sequence[int]) -> tuple[str, str]:
     """The dead-letter exchange of all queues with these delays, and its alternate exchange for first failures."""
     name = f"warren.retry.{'-'.join(map(format_duration, delays_ms))}"
     return name, f"{name}.first"
+
+
+def shovel_buffer_name(shovel: str) -> str:
+    """The queue in which the messages of a shovel's source exchange wait for it."""
+    return _around(_SHOVEL_BUFFER_PREFIX, shovel, "")
+
+
+def is_shovel_buffer(name: str) -> bool:
+    return name.startswith(_SHOVEL_BUFFER_PREFIX)
 
 
 def is_wait_queue(name: str) -> bool:

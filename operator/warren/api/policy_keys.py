@@ -10,6 +10,7 @@ from enum import Enum, auto
 from typing import Any, Literal, NamedTuple
 
 from warren.api import values
+from warren.api.base import Json
 from warren.api.units import INT32_MAX, age_in_seconds, format_duration, milliseconds, size_in_bytes
 from warren.api.values import ALWAYS, ANYTHING, NEVER, TEXT, Values, Versions, one_of, whole
 from warren.api.values import NEWEST as NEWEST
@@ -279,3 +280,12 @@ def refused_keys(definition: dict[str, Any], version: Version, *, operator: bool
             yield name, "needs delayed-retry-min: add it"
         elif name == "delayed-retry-max" and type(least) is int and value < least:
             yield name, "is below delayed-retry-min: raise it"
+
+
+def federates(definition: Json) -> bool:
+    """Whether a policy with these keys gives its queues or exchanges federation links."""
+    return any(map(is_federation_key, definition))
+
+
+def is_federation_key(key: str) -> bool:
+    return key.startswith("federation-upstream")

@@ -10,6 +10,7 @@ from pydantic import ValidationError
 from warren.api import size
 from warren.api.base import GROUP, Json, Model
 from warren.api.kinds import BROKER, KINDS, USER, WORKER, Kind, Named, S
+from warren.api.risks import ACCEPT_RISK, RiskReason, named_reasons
 
 PAUSED = f"{GROUP}/paused"
 TAKE_OVER = f"{GROUP}/take-over"
@@ -80,6 +81,9 @@ class Resource(Generic[S]):
     @property
     def owned(self) -> bool:
         return self.status.get("owned") is True
+
+    def accepts(self, reason: RiskReason) -> bool:
+        return reason in named_reasons(self.annotations.get(ACCEPT_RISK, ""))
 
 
 def is_kind(resource: Resource[Any], kind: Kind[T]) -> TypeGuard[Resource[T]]:

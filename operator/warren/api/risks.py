@@ -20,6 +20,9 @@ class RiskReason(StrEnum):
     QUEUE_EXPIRES = "QueueExpires"
     ENDLESS_REDELIVERY = "EndlessRedelivery"
     SHOVEL_UNROUTABLE = "ShovelUnroutable"
+    SHOVEL_DISCARDS = "ShovelDiscards"
+    LINK_DUPLICATES = "LinkDuplicates"
+    LINK_RESTART = "LinkRestart"
     AUTO_ACK = "AutoAck"
     CONSUMER_TIMEOUT = "ConsumerTimeout"
 

@@ -71,6 +71,10 @@ class BindingHolderStatus(RecordingStatus):
     )
 
 
+class ShovelStatus(BindingHolderStatus, MarkedStatus):
+    pass
+
+
 class PolicyHolderStatus(BindingHolderStatus, OwnerStatus):
     policy: str | None = Field(None, description="The policy in effect.")
     hidden_policy: str | None = Field(None, description="Another policy whose keys Warren's policy overrides.")

@@ -38,7 +38,7 @@ class Identity:
             version=self.version,
             default_vhost=spec.default_vhost,
             login=login,
-            compact_patterns=bool(spec.compact_patterns),
+            compact_patterns=spec.compact_patterns is not False,
             nodes=self.nodes,
             location=Location.of(self.cluster, vhost),
             message_containers=versions.ALWAYS_HAS_MESSAGE_CONTAINERS.include(self.version)

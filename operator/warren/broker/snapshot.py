@@ -12,7 +12,7 @@ from warren.broker.depth import Totals
 from warren.broker.errors import NotFound, NotRabbitMQ, Refused
 from warren.broker.management import Management
 from warren.broker.queues import SETTINGS, QueueReader, is_stopped
-from warren.topology.kinds import types_named
+from warren.topology.kinds import types_read_in_a_vhost
 from warren.topology.model.marks import MARKS, read_mark
 from warren.topology.model.objects import OPERATOR_POLICY, Binding, Entity, Key, ObjectType, Policy, Snapshot
 from warren.topology.model.steps import Bind, Declare, DeletePolicy, PutPolicy, Step, Unbind, Write
@@ -204,11 +204,13 @@ async def _rows_of(management: Management, vhost: str | None, object_type: Objec
 
 
 async def _objects(management: Management, vhost: str | None, types: Iterable[ObjectType]) -> dict[Key, Any]:
-    rows, objects = {}, {}
+    rows: dict[str, list[Json] | None] = {}
+    objects = {}
     for each in types:
         for path in each.lists:
             if path not in rows:
-                rows[path] = await _rows_of(management, vhost, each, path)
+                is_moot = path in each.optional and rows.get(each.lists[0]) == []
+                rows[path] = None if is_moot else await _rows_of(management, vhost, each, path)
         with management.expecting_fields():
             parsed = each.parse(*(rows[path] for path in each.lists))
         objects.update({Key(each.name, name): found for name, found in parsed.items()})
@@ -218,11 +220,11 @@ async def _objects(management: Management, vhost: str | None, types: Iterable[Ob
 async def read_objects(management: Management, vhost: str | None, types: Sequence[ObjectType]) -> dict[Key, Any]:
     """The objects of these types in a vhost or, for None, on the whole server. Each list is read once.
 
-    In a vhost, Warren's marks are read too, and the objects of each type that has any.
+    In a vhost, Warren's marks are read too, its links, and the objects of each type that has a mark.
     """
     marks = await _objects(management, vhost, [MARKS]) if vhost else {}
-    marked = types_named({mark.on.kind for mark in marks.values()})
-    return marks | await _objects(management, vhost, dict.fromkeys([*types, *marked]))
+    further = types_read_in_a_vhost({mark.on.kind for mark in marks.values()}) if vhost else []
+    return marks | await _objects(management, vhost, dict.fromkeys([*types, *further]))
 
 
 async def read_snapshot(management: Management, vhost: str | None, types: Sequence[ObjectType]) -> Snapshot:

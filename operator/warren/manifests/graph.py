@@ -11,14 +11,14 @@ from typing import Any, NamedTuple
 
 from warren.api.federation import FederationUpstreamSpec
 from warren.api.following import followed_queues
-from warren.api.names import is_dead_letter_exchange
+from warren.api.names import is_dead_letter_exchange, is_shovel_buffer
 from warren.api.policy import PolicySpec
 from warren.api.resource import Ref, Resource
 from warren.api.shovel import ShovelEnd, ShovelSpec
 from warren.api.worker import WorkerSpec
 from warren.manifests.layout import Layout, Scope
 from warren.topology.flow.routing import BUILT_IN, routes_as
-from warren.topology.kinds.federationupstream import is_federated
+from warren.topology.kinds.federation import served_by
 from warren.topology.kinds.shovel import local_key
 from warren.topology.model.desired import DesiredResource
 from warren.topology.model.objects import Binding, Entity, Key, canonical
@@ -88,7 +88,8 @@ class _VhostGraph:
                 self.node(desired.main.entity.key)
         joined: dict[tuple[Key, Key], list[Binding]] = defaultdict(list)
         for binding in (binding for desired in self._scope.resources for binding in desired.bindings):
-            joined[binding.ends].append(binding)
+            if not is_shovel_buffer(binding.destination.name):
+                joined[binding.ends].append(binding)
         for (source, destination), bindings in joined.items():
             self._edge(source, destination, EdgeKind.BINDING, *_binding_label(self._entity(source), bindings))
         for desired in self._scope.resources:
@@ -106,8 +107,8 @@ class _VhostGraph:
             self._graph.edges.append(Edge(start, end, EdgeKind.LINK, (f"shovel {name}",)))
         elif isinstance(spec, FederationUpstreamSpec):
             upstream = self._other(name, "upstream")
-            for key in list(self._nodes):
-                if (entity := snapshot.entities.get(key)) and is_federated(snapshot, entity, name):
+            for key in served_by(snapshot, name):
+                if key in self._nodes:
                     self._graph.edges.append(Edge(upstream, self.node(key), EdgeKind.LINK, ("federation",)))
         elif isinstance(spec, PolicySpec):
             policy = self._other(name, "operator policy" if spec.operator else "policy", spec.pattern)

@@ -13,9 +13,8 @@ from warren.topology.claims.addresses import address_of
 from warren.topology.claims.default_limits import lift_default_limits
 from warren.topology.flow.graph import Flow
 from warren.topology.kinds import IN_A_VHOST, expand
-from warren.topology.kinds.links import Link
+from warren.topology.kinds.links import DesiredLink, Link
 from warren.topology.kinds.policy import DesiredPolicy
-from warren.topology.kinds.shovel import DesiredShovel
 from warren.topology.model.desired import BrokerFacts, DesiredEntity, DesiredResource
 from warren.topology.model.objects import Binding, Entity, Key, Snapshot
 
@@ -50,13 +49,10 @@ class Scope:
         for each in (each for desired in reversed(self.resources) for each in desired.objects):
             if isinstance(each, DesiredPolicy):
                 rest = rest.with_policy(each.key, each.policy)
-        shovels = {each.key: Link(each.vhost, each.value) for each in reversed(self.shovels)}
+        objects = (each for desired in reversed(self.resources) for each in desired.objects)
+        links = {each.key: Link(each.vhost, each.value) for each in objects if isinstance(each, DesiredLink)}
         entities = ((each.entity, each.definition) for each in self.objects.values())
-        return Flow.declared(entities, self.bindings, NEWEST, replace(rest, objects=shovels))
-
-    @property
-    def shovels(self) -> list[DesiredShovel]:
-        return [each for desired in self.resources for each in desired.objects if isinstance(each, DesiredShovel)]
+        return Flow.declared(entities, self.bindings, NEWEST, replace(rest, objects=links))
 
 
 class Layout:

@@ -13,8 +13,8 @@ def test_patterns_change_their_form_without_dropping_held_dead_letters(world):
         reject_all(world, name, 2)
     world.delete("Queue", names[0])
     for compact, pattern in (
-        (True, r"^(?:shop\.region-(?:0|1|2))\z"),
-        (None, r"^(?:shop\.region-0|shop\.region-1|shop\.region-2)\z"),
+        (False, r"^(?:shop\.region-0|shop\.region-1|shop\.region-2)\z"),
+        (None, r"^(?:shop\.region-(?:0|1|2))\z"),
     ):
         world.settle(world.broker(compactPatterns=compact))
         eventually(lambda p=pattern: [each["pattern"] for each in world.api.get("policies", world.vhost)] == [p])

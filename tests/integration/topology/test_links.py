@@ -148,11 +148,14 @@ def test_a_missing_plugin_or_feature_is_named_and_harms_nothing_else(make_world)
         world.wait_reason("Queue", "scratch", "Unsupported", saying="transient")
 
 
-def test_a_shovel_into_nothing_is_at_risk_and_keeps_its_destination_from_deletion(world):
+def test_a_shovel_into_nothing_is_not_started_and_one_that_runs_keeps_its_destination_from_deletion(world):
     world.settle(resource("Queue", "a"), resource("Exchange", "out", type="fanout"))
-    world.settle(shovel("s", "a", {"exchange": "out"}))
-    assert eventually(lambda: world.condition("Shovel", "s", type="AtRisk"))["reason"] == "ShovelUnroutable"
+    sent = fill(world, "a", 3)
+    world.apply(shovel("s", "a", {"exchange": "out"}))
+    world.wait_reason("Shovel", "s", "WouldLoseMessages", saying="reach no queue")
+    assert world.condition("Shovel", "s", type="AtRisk")["reason"] == "ShovelUnroutable"
     world.settle(resource("Queue", "b", bindings=[{"exchange": "out"}], deletionPolicy="Delete"))
+    assert texts(world, "b", 3) == sent
     eventually(lambda: not world.condition("Shovel", "s", type="AtRisk"))
 
     world.settle(shovel("s", "a", "b"))

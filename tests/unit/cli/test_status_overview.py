@@ -1,9 +1,7 @@
 import pytest
 
 from tests.support.topology import parsed
-from warren.cli.commands.status.overview import overview, pattern_hint, problem_of
-from warren.topology.model.objects import Entity, Key, Snapshot
-from warren.topology.policies.shared import prefix
+from warren.cli.commands.status.overview import overview, problem_of
 
 READY = {"observedGeneration": 1, "conditions": [{"type": "Ready", "status": "True"}]}
 
@@ -45,20 +43,3 @@ def test_each_at_risk_finding_is_a_problem_of_a_queue_that_stays_ready():
 def test_a_queue_is_shown_with_the_workers_that_follow_it(follows, shown):
     resources = [parsed("Queue", "q", name="mail.eu"), parsed("Worker", "w", scaleTargetRef={"name": "d"}, **follows)]
     assert len(overview(resources, {}, {}, []).queues[0].workers) == shown
-
-
-@pytest.mark.parametrize(
-    ("queues", "owner", "spec", "hinted"),
-    [
-        pytest.param(500, "us", {}, True, id="a large vhost"),
-        pytest.param(499, "us", {}, False, id="a smaller one"),
-        pytest.param(500, "them", {}, False, id="another Broker's policies"),
-        pytest.param(500, "us", {"compactPatterns": True}, False, id="it is on"),
-        pytest.param(500, "us", {"compactPatterns": False}, False, id="it was declined"),
-    ],
-)
-def test_compact_patterns_are_suggested_for_a_large_vhost(queues, owner, spec, hinted):
-    broker = parsed("Broker", "b", managementUrl="http://mq", credentialsSecretRef={"name": "s"}, id="us", **spec)
-    entities = [Entity(Key("queue", str(n)), "quorum", policy=f"{prefix(owner)}a") for n in range(queues)]
-    hint = pattern_hint(broker.ref, broker.spec, "/", Snapshot({each.key: each for each in entities}))
-    assert ("compactPatterns: true" in (hint or "")) is hinted

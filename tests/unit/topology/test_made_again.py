@@ -10,7 +10,7 @@ from warren.topology.model import parking
 from warren.topology.model.objects import Binding, Entity, Key, RaftLog, Snapshot
 from warren.topology.model.steps import Bind, Declare, Delete, DeleteIfIdle, PutPolicy
 from warren.topology.plan.made_again import mark_for
-from warren.topology.report.simulate import after
+from warren.topology.safety.overlay import after
 
 JOBS, SOURCE = Key("queue", "jobs"), Entity(Key("exchange", "in"), "fanout")
 QUEUE = parsed("Queue", "jobs", bindings=[{"exchange": "in", "routingKeys": [""]}], retry={"delays": ["1s"]})

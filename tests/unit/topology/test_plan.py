@@ -14,7 +14,7 @@ from warren.topology.model.steps import Bind, Declare, PutPolicy
 from warren.topology.plan.planner import Plan
 from warren.topology.policies import definition
 from warren.topology.report.drift import losses
-from warren.topology.report.simulate import after
+from warren.topology.safety.overlay import after
 
 Q, UNLIMITED = Key("queue", "q"), 2**31 - 1
 ROUTED = {"dead-letter-exchange": "warren.dlx", "dead-letter-strategy": "at-least-once"}

@@ -19,7 +19,7 @@ from warren.topology.kinds import wait_queues
 from warren.topology.model.objects import Key, Policy, Snapshot
 from warren.topology.report.retained import retained_queues
 from warren.topology.report.review import intent_of
-from warren.topology.report.simulate import after
+from warren.topology.safety.overlay import after
 
 JOBS = Key("queue", "jobs")
 DELAYS = [(), ("1s",), ("1s", "1s", "5s"), ("2s", "1s")]

@@ -1,5 +1,6 @@
 """The claims held against what the broker has: which resources may act, and so what the broker should hold."""
 
+import operator
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import cached_property
@@ -8,6 +9,7 @@ from typing import Any
 from warren.api.conditions import Reason, Verdict
 from warren.api.resource import TAKE_OVER, Ref, Resource
 from warren.topology.claims.ownership import Claims
+from warren.topology.kinds import EXPANSIONS
 from warren.topology.model.desired import DesiredEntity, DesiredObject, DesiredResource
 from warren.topology.model.marks import marked_by
 from warren.topology.model.objects import Binding, Key, Policy, Snapshot, canonical
@@ -21,9 +23,15 @@ def _may_take_over(resource: Resource[Any]) -> bool:
     return resource.takes_over and not resource.status.get("tookOver")
 
 
+def _as_found(claims: Claims, snapshot: Snapshot) -> Claims:
+    hooks = (EXPANSIONS[desired.resource.ref.kind].as_found for desired in claims.staying)
+    staying = tuple(hook(each, snapshot) if hook else each for hook, each in zip(hooks, claims.staying, strict=True))
+    return claims if all(map(operator.is_, staying, claims.staying)) else replace(claims, staying=staying)
+
+
 class DesiredState:
     def __init__(self, claims: Claims, snapshot: Snapshot) -> None:
-        self.claims = claims
+        self.claims = claims = _as_found(claims, snapshot)
         self.broker = claims.broker
         self.snapshot = snapshot
         self.shared_policies = SharedPolicies(snapshot, claims.broker.id, claims.broker.compact_patterns)

@@ -5,9 +5,9 @@ from collections.abc import Iterator, Mapping
 from warren.api.risks import Risk, RiskReason, one_of_each
 from warren.topology.flow.cycles import MOST_KEYS
 from warren.topology.flow.graph import DeadLetters, Flow
+from warren.topology.flow.links import LinkFindings
 from warren.topology.flow.losses import Intent, Loss, Losses, remedy_for
 from warren.topology.flow.settings import Death
-from warren.topology.flow.shovels import Shovel
 from warren.topology.kinds import wait_queues
 from warren.topology.model.objects import Entity, Key
 
@@ -26,18 +26,18 @@ class Findings:
         self.flow = flow
         self._intent = intent
         self._losses = Losses(flow, intent)
+        self._links = LinkFindings(flow)
         self._wait_queues = wait_queues.by_queue(flow.snapshot)
         self._found: dict[Key, list[Risk]] = {}
         self._limited: dict[frozenset[str], str | None] = {}
 
     def of(self, key: Key) -> list[Risk]:
-        """The findings on a queue, an exchange or a shovel, one for each reason."""
-        if shovel := self.flow.shovels.get(key):
-            return list(one_of_each(self._of_shovel(shovel)))
+        """The findings on a queue, an exchange or a link, one for each reason."""
         if (found := self._found.get(key)) is None:
             entity = self.flow.snapshot.entities.get(key)
             check = self._of_queue if key.kind == "queue" else self._of_exchange
-            found = self._found[key] = list(one_of_each(check(entity))) if entity else []
+            of_links = (finding.risk for finding in self._links.of(key))
+            found = self._found[key] = list(one_of_each((*(check(entity) if entity else ()), *of_links)))
         return found
 
     def is_blocked(self, queue: str, depths: Mapping[str, int]) -> bool:
@@ -51,21 +51,6 @@ class Findings:
         settings, depth = self.flow.settings(queue), depths.get(queue, 0)
         lengths = (int(limit.value) for limit in settings.length_limits if limit.key == "max-length")
         return settings.refuses_when_full and any(depth >= length for length in lengths)
-
-    def _of_shovel(self, shovel: Shovel) -> Iterator[Risk]:
-        for key in self.flow.keys_into(shovel):
-            if (route := self.flow.shovelled(shovel, key)) and route.nowhere and (end := shovel.destination):
-                used = key if shovel.key is None else shovel.key
-                if end.name and not self.flow.snapshot.has(end) and not self.flow.router.exchange(end.name):
-                    cause, remedy = f"the {end} does not exist", "Declare it"
-                else:
-                    keyed = "" if used is None else f" for the key {used!r}"
-                    cause, remedy = f"no binding of the {end} leads to one{keyed}", "Bind a queue to it"
-                yield Risk(
-                    RiskReason.SHOVEL_UNROUTABLE,
-                    f"Its messages reach no queue, because {cause}. The shovel acknowledges them all the same, so they "
-                    f"are lost. {remedy}, or correct destination.",
-                )
 
     def _of_exchange(self, exchange: Entity) -> Iterator[Risk]:
         if (route := self.flow.unroutable(exchange)) and (found := self._losses.on(route, None)):
@@ -114,7 +99,7 @@ class Findings:
             cause, remedy = f"there is no queue {letters.key!r}", "Declare it, or set deadLetter.routingKey to a queue"
         elif router.exchange(exchange) is None:
             cause, remedy = f"the exchange {exchange!r} does not exist", "Declare it, and bind a queue to it"
-        elif not router.has_bindings(exchange):
+        elif not router.bindings_of(exchange):
             cause = f"they can match no binding: the exchange {exchange!r} has none"
         else:
             key = "" if letters.key is None else f" for the key {letters.key!r}"

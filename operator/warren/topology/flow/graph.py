@@ -16,7 +16,7 @@ from warren.api.policy_keys import Version
 from warren.topology.flow.routing import LAST_EXCHANGE, LAST_QUEUE, LAST_REASON, Route, Router, routes_as
 from warren.topology.flow.settings import Death, QueueSettings, queue_settings
 from warren.topology.flow.shovels import Shovel
-from warren.topology.kinds.links import Link
+from warren.topology.kinds.links import SHOVEL, Link
 from warren.topology.model.objects import Binding, Entity, Key, Policy, Snapshot, canonical
 from warren.topology.policies.effective import Effects
 from warren.topology.policies.matching import Matcher
@@ -40,7 +40,7 @@ def _exact(exchange_type: str, key: str) -> str | None:
 
 
 def shovels_in(snapshot: Snapshot) -> dict[Key, Shovel]:
-    found: dict[Key, Link] = {key: each for key, each in snapshot.objects.items() if key.kind == "shovel"}
+    found: dict[Key, Link] = {key: each for key, each in snapshot.objects.items() if key.kind == SHOVEL}
     return {key: Shovel.of(key.name, link.vhost, link.value) for key, link in found.items()}
 
 

@@ -161,8 +161,8 @@ class Router:
         key = Key("exchange", name)
         return self._entities.get(key) or BUILT_IN.get(key)
 
-    def has_bindings(self, exchange: str) -> bool:
-        return bool(self._bindings.get(exchange))
+    def bindings_of(self, exchange: str) -> list[Binding]:
+        return self._bindings.get(exchange, [])
 
     def route(self, exchange: str, key: str, headers: Json) -> Route:
         """The way of a message whose key and headers are all known."""

@@ -25,6 +25,9 @@ class Shovel(NamedTuple):
     destination: Key | None
     key: str | None
     """What it publishes to a destination exchange with, unless each message keeps its own."""
+    confirms: bool = True
+    """Whether it acknowledges a message only once the destination has confirmed it."""
+    has_temporary_queue: bool = False
 
     @classmethod
     def of(cls, name: str, vhost: str, value: Json) -> Self:
@@ -41,7 +44,8 @@ class Shovel(NamedTuple):
                 return Key("queue", key)
             return None if exchange is None else Key("exchange", exchange)
 
-        return cls(name, end("src"), text("src-exchange-key"), end("dest"), text("dest-exchange-key"))
+        ends = end("src"), text("src-exchange-key"), end("dest"), text("dest-exchange-key")
+        return cls(name, *ends, text("ack-mode") in (None, "on-confirm"), "src-exchange" in value)
 
     def publishes(self, key: str | None) -> tuple[str, str | None] | None:
         """The exchange and the key with which it passes on a message that has this key. None if that is elsewhere."""

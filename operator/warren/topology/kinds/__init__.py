@@ -70,5 +70,7 @@ def types_read_for(resources: Iterable[Resource[Any]]) -> list[ObjectType]:
     return list(dict.fromkeys(each for kind in sorted(kinds) for each in EXPANSIONS[kind].reads))
 
 
-def types_named(names: Container[str]) -> list[ObjectType]:
-    return [each for expansion in EXPANSIONS.values() for each in expansion.reads if each.name in names]
+def types_read_in_a_vhost(marked: Container[str]) -> list[ObjectType]:
+    """Whatever resources there are. `marked` names the types of which Warren has marked an object."""
+    types = (each for expansion in EXPANSIONS.values() for each in expansion.reads)
+    return [each for each in types if each.moves_messages or each.name in marked]

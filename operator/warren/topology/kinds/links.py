@@ -7,7 +7,7 @@ they are only searched for known causes.
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, ClassVar, NamedTuple
 
 from warren.api.base import Json
@@ -21,7 +21,11 @@ from warren.topology.model.desired import DesiredObject, Obstacle
 from warren.topology.model.objects import Key, Snapshot, canonical
 from warren.topology.model.steps import Step, Write
 
+SHOVEL, UPSTREAM = "shovel", "federation upstream"
+CLEANUP_MODE = "resource-cleanup-mode"
+
 _CAUSES = {
+    r"inequivalent": "its queue exists with other arguments. Restore those settings, or empty and delete that queue",
     r"auth_failure|login was refused": "the login was refused. Check the user and password in the URI",
     r"not_allowed|vhost .* not found": "the vhost is missing or closed to that user. Check the URI",
     r"access.refused": "access was refused. Check the login, and its permissions on the queue or exchange",
@@ -47,6 +51,21 @@ class Link:
     value: Json = field(repr=False)
     states: tuple[str | None, ...] | None = None
     """For each connection that RabbitMQ lists, why it is down, or None if it runs. None if it does not tell."""
+    stopped: frozenset[str] = frozenset()
+    """What those of its connections serve that have failed, and are not starting again yet."""
+
+    def may_run(self, serves: str = "") -> bool:
+        """RabbitMQ 3.13 does not list a shovel that is down."""
+        return serves not in self.stopped and (bool(serves) or self.states != ())
+
+    @property
+    def keeps_buffer(self) -> bool:
+        """Whether an upstream's links leave their queues there when they stop."""
+        return self.value.get(CLEANUP_MODE) == "never"
+
+    def changed_buffer_arguments(self, value: Json) -> list[str]:
+        """The keys of an upstream that become arguments of its links' queues there, and differ in that value."""
+        return [key for key in ("expires", "message-ttl", "queue-type") if self.value.get(key) != value.get(key)]
 
 
 class LinkReport(NamedTuple):
@@ -54,21 +73,22 @@ class LinkReport(NamedTuple):
 
     name: str
     fault: str | None
+    has_failed: bool
     serves: str = ""
 
 
 def parse_links(rows: list[Json], reports: Iterable[LinkReport] | None) -> dict[str, Link]:
     """A node that a link has left may list it as down for good, so it runs if any node says so."""
-    by_name: defaultdict[str, dict[str, str | None]] = defaultdict(dict)
-    for name, fault, serves in reports or ():
-        if fault is None or serves not in by_name[name]:
-            by_name[name][serves] = fault
-    return {
-        row["name"]: Link(
-            row["vhost"], dict(row["value"]), None if reports is None else tuple(by_name[row["name"]].values())
-        )
-        for row in rows
-    }
+    by_name: defaultdict[str, dict[str, LinkReport]] = defaultdict(dict)
+    for report in sorted(reports or (), key=lambda each: (each.fault is not None, each.has_failed)):
+        by_name[report.name].setdefault(report.serves, report)
+
+    def link(row: Json) -> Link:
+        told = by_name[row["name"]].values()
+        states = None if reports is None else tuple(each.fault for each in told)
+        return Link(row["vhost"], dict(row["value"]), states, frozenset(e.serves for e in told if e.has_failed))
+
+    return {row["name"]: link(row) for row in rows}
 
 
 def _comparable(value: Json) -> str:
@@ -114,6 +134,10 @@ class DesiredLink(DesiredObject):
         if found is None or _comparable(found.value) != _comparable(value):
             what = f"{'update and restart' if found else 'create'} {self.key}"
             yield Write(self.key, what, self._path, {"value": value}, Link(self.vhost, value), refusal=self._refusal)
+
+    def is_on_broker_as(self, value: Json, snapshot: Snapshot, secrets: Mapping[str, str]) -> bool:
+        """Whether the broker has this link, with that value in place of its own."""
+        return not any(DesiredLink.writes(replace(self, value=value), snapshot, secrets))
 
     def removal(self, snapshot: Snapshot, if_idle: bool) -> Step | Obstacle:
         return Write(self.key, f"delete {self.key}", self._path, refusal=self._refusal)

@@ -1,21 +1,27 @@
 """A Shovel expands to a dynamic shovel. It is written only once its ends in this vhost exist.
 
 RabbitMQ would otherwise declare a missing queue itself, as a rule with the wrong type and without its policy.
+
+For a source exchange RabbitMQ would use a temporary queue, which goes with its messages at each restart. So a shovel
+reads an exchange of its own vhost through a buffer: a quorum queue that Warren makes and binds.
 """
 
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, replace
 
 from warren.api import versions
 from warren.api.base import Json
 from warren.api.default_vhost import vhost_of
+from warren.api.names import shovel_buffer_name
 from warren.api.resource import Problem, Resource
+from warren.api.risks import ACCEPT_RISK, RiskReason
 from warren.api.shovel import ShovelEnd, ShovelSpec
 from warren.topology.kinds import links, uris
 from warren.topology.kinds.links import DesiredLink, Link
+from warren.topology.kinds.queue import fallback_queue
 from warren.topology.model.desired import BrokerFacts, DesiredResource, Expansion
 from warren.topology.model.marks import mark_for
-from warren.topology.model.objects import Key, ObjectType
+from warren.topology.model.objects import Binding, Key, ObjectType, Snapshot
 
 _SIDES = {"src": "source", "dest": "destination"}
 _END_FIELDS = {"queue": "queue", "exchange": "exchange", "exchange-key": "routingKey"}
@@ -28,18 +34,31 @@ _FIELDS = {
 def _parse(rows: list[Json], statuses: list[Json] | None) -> dict[str, Link]:
     def report(row: Json) -> links.LinkReport:
         runs = row.get("state") in ("running", "flow")
-        return links.LinkReport(row["name"], None if runs else links.cause(row.get("reason")))
+        return links.LinkReport(
+            row["name"], None if runs else links.cause(row.get("reason")), row.get("state") == "terminated"
+        )
 
     return links.parse_links(rows, None if statuses is None else map(report, statuses))
 
 
-SHOVELS = ObjectType("shovel", ("parameters/shovel", "shovels"), _parse, optional=("shovels",))
+SHOVELS = ObjectType(links.SHOVEL, ("parameters/shovel", "shovels"), _parse, optional=("shovels",), moves_messages=True)
 
 
 @dataclass(frozen=True)
 class DesiredShovel(DesiredLink):
-    noun = component = "shovel"
+    without_buffer: Json | None = None
+    """Its value if it reads its source exchange through RabbitMQ's temporary queue, in place of a buffer."""
+
+    noun = component = links.SHOVEL
     plugin = "rabbitmq_shovel"
+
+    def left_undone(self, snapshot: Snapshot, secrets: Mapping[str, str]) -> str | None:
+        if not (self.without_buffer and self.is_on_broker_as(self.without_buffer, snapshot, secrets)):
+            return None
+        return (
+            "It reads its source through a temporary queue, which a restart deletes, so Warren holds each edit. "
+            f"To give it a lasting queue, wait until none of its messages waits, and add {ACCEPT_RISK}: LinkRestart."
+        )
 
 
 def local_key(end: ShovelEnd) -> Key | None:
@@ -61,20 +80,43 @@ def _keys(side: str, end: ShovelEnd, extra: Json, vhost: str, broker: BrokerFact
     return {f"{side}-{key}": value for key, value in keys.items()}
 
 
-def _expand(resource: Resource[ShovelSpec], spec: ShovelSpec, broker: BrokerFacts) -> DesiredResource:
-    vhost, ends = vhost_of(resource, broker), {"src": spec.source, "dest": spec.destination}
+def _value(spec: ShovelSpec, source: ShovelEnd, vhost: str, broker: BrokerFacts) -> Json:
     keys: Json = {"src-prefetch-count": spec.prefetch}
-    for side, end in ends.items():
+    for side, end in (("src", source), ("dest", spec.destination)):
         keys |= _keys(side, end, spec.extra or {}, vhost, broker)
+    return links.parameter(spec, keys)
+
+
+def _expand(resource: Resource[ShovelSpec], spec: ShovelSpec, broker: BrokerFacts) -> DesiredResource:
+    vhost, source = vhost_of(resource, broker), spec.source
     shovel = DesiredShovel(
         resource.object_name,
         vhost,
-        links.parameter(spec, keys),
+        _value(spec, source, vhost, broker),
         links.is_tenant(resource),
-        needs=tuple(filter(None, map(local_key, ends.values()))),
-        secret_refs=links.secret_refs({f"{side}-uri": end.uri_secret_ref for side, end in ends.items()}),
+        needs=tuple(filter(None, map(local_key, (source, spec.destination)))),
+        secret_refs=links.secret_refs({"src-uri": source.uri_secret_ref, "dest-uri": spec.destination.uri_secret_ref}),
     )
-    return DesiredResource(resource, (shovel, mark_for(shovel.key, resource, broker)))
+    mark = mark_for(shovel.key, resource, broker)
+    if source.uri_secret_ref or not source.exchange:
+        return DesiredResource(resource, (shovel, mark))
+    buffer = fallback_queue(shovel_buffer_name(shovel.name), goes_with_owner=False)
+    value = _value(spec, ShovelEnd(queue=buffer.key.name), vhost, broker)
+    shovel = replace(shovel, value=value, without_buffer=shovel.value, needs=(*shovel.needs, buffer.key))
+    binding = Binding(source.exchange, buffer.key, source.routing_key or "")
+    return DesiredResource(resource, (shovel, buffer, mark), (binding,))
+
+
+def _as_found(desired: DesiredResource, snapshot: Snapshot) -> DesiredResource:
+    """A shovel that has a temporary queue keeps it, until its resource accepts the restart that drops it."""
+    shovel = desired.objects[0] if desired.bindings else None
+    if not (isinstance(shovel, DesiredShovel) and shovel.without_buffer):
+        return desired
+    found: Link | None = snapshot.objects.get(shovel.key)
+    if not found or "src-exchange" not in found.value or desired.resource.accepts(RiskReason.LINK_RESTART):
+        return desired
+    shovel = replace(shovel, value=shovel.without_buffer, needs=shovel.needs[:-1])
+    return replace(desired, objects=(shovel, desired.objects[-1]), bindings=())
 
 
 def _problems(resource: Resource[ShovelSpec], spec: ShovelSpec) -> Iterator[Problem]:
@@ -97,4 +139,6 @@ def _not_for_tenants(shovel: Resource[ShovelSpec]) -> tuple[str, str] | None:
     return ("A Shovel's src-protocol and dest-protocol are", "Remove them, or move it there") if chosen else None
 
 
-EXPANSION = Expansion(_expand, "shovel", _problems, reads=(SHOVELS,), not_for_tenants=_not_for_tenants)
+EXPANSION = Expansion(
+    _expand, "shovel", _problems, reads=(SHOVELS,), not_for_tenants=_not_for_tenants, as_found=_as_found
+)

@@ -51,3 +51,9 @@ def forbidden_to_tenants(text: str) -> str | None:
         if match["query"] and not all(map(_HARMLESS_PARAMETER.fullmatch, match["query"].split("&"))):
             return f"may have only these query parameters: {', '.join(_HARMLESS)}. Remove the others"
     return None
+
+
+def vhosts(uris: object) -> set[str]:
+    """Those that a parameter's URI, or its list of URIs, leads to."""
+    paths = (re.match(r"[^/]*//[^/?]*(/[^?]*)?", str(uri)) for uri in (uris if isinstance(uris, list) else [uris]))
+    return {unquote(path[1][1:]) if path[1] else "/" for path in paths if path}

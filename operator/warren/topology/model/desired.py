@@ -76,6 +76,13 @@ class DesiredObject:
         """What makes the broker's object equal to this one, in a safe order. Nothing once it is."""
         raise NotImplementedError
 
+    def left_undone(self, snapshot: Snapshot, secrets: Mapping[str, str]) -> str | None:
+        """If the broker's object does what the manifest asks, but not in today's form: a sentence on what it lacks.
+
+        Its resource is Ready then, even while the write that would renew it is held.
+        """
+        return None
+
     def removal(self, snapshot: Snapshot, if_idle: bool) -> Step | Obstacle:
         raise NotImplementedError
 
@@ -209,6 +216,11 @@ class DesiredResource:
         return [each for each in self.objects if isinstance(each, DesiredEntity)]
 
     @property
+    def subjects(self) -> tuple[Subject, ...]:
+        """All that a step on its behalf can be about."""
+        return (*(each.key for each in self.objects), *self.bindings, *self.record.bindings)
+
+    @property
     def fallback_queue(self) -> str | None:
         """Its dead-letter or unroutable queue."""
         return self.fallback_binding.destination.name if self.fallback_binding else None
@@ -231,3 +243,5 @@ class Expansion:
     """What in the resource is allowed only in the Broker's namespace, and the remedy."""
     has_first_claim: Callable[[Resource[Any]], bool] = lambda resource: True
     """A resource without it loses a name even to a younger one that has it."""
+    as_found: Callable[[DesiredResource, Snapshot], DesiredResource] | None = None
+    """For a kind whose object can have an earlier form that is not safe to change: what it expands to then."""

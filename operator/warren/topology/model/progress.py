@@ -9,6 +9,9 @@ from warren.topology.model.objects import Binding, Key, Snapshot, Subject
 from warren.topology.model.records import Record
 from warren.topology.model.steps import Bind, Declare, PutPolicy, Step, Write
 
+# RabbitMQ's totals are up to 5 s old, so only a later reading shows what a queue held when a wait began.
+TOTALS_AGE = 6.0
+
 
 @dataclass(frozen=True)
 class Progress:
@@ -29,8 +32,8 @@ class Progress:
     """Objects whose policy was written again, only to make RabbitMQ apply it."""
     rerouted: set[Key] = field(default_factory=set)
     """Queues whose dead-letter route came back in this pass."""
-    deferred_for: Mapping[Key, float] = field(default_factory=dict)
-    """Seconds for which each queue's edit has been waiting."""
+    deferred_for: Mapping[Subject, float] = field(default_factory=dict)
+    """Seconds for which each edit that needs time has been waiting."""
     idle_for: Mapping[Key, float] = field(default_factory=dict)
     leaving_for: Mapping[Ref, float] = field(default_factory=dict)
 

@@ -1,12 +1,14 @@
 """What a resource that is being deleted does to the broker before its finalizer goes."""
 
 from collections import defaultdict
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
 from warren.api.conditions import Event, EventReason
-from warren.api.names import is_dead_letter_exchange, is_return_exchange
+from warren.api.kinds import FEDERATION_UPSTREAM, SHOVEL
+from warren.api.names import is_dead_letter_exchange, is_return_exchange, is_shovel_buffer
 from warren.api.resource import FINALIZER, Ref, Resource
 from warren.topology.claims.desired_state import DesiredState
 from warren.topology.claims.ownership import Claims, claimed_keys
@@ -18,9 +20,12 @@ from warren.topology.model.objects import Binding, Entity, Key, Subject
 from warren.topology.model.progress import Progress
 from warren.topology.model.records import Record
 from warren.topology.model.steps import DeleteIfIdle, Step, Unbind
+from warren.topology.safety.check import HANDOVER_SECONDS
+from warren.topology.safety.holds import Hold
 
 IDLE_SECONDS = 15.0
 PATIENCE = 60.0
+_LINKS = (SHOVEL.name, FEDERATION_UPSTREAM.name)
 
 
 @dataclass(frozen=True)
@@ -76,14 +81,35 @@ def bindings_to_restore(claims: Claims) -> list[Binding]:
     return [binding for desired in _waiting_for_idle(claims) for binding in desired.record.bindings]
 
 
+def _hold_on(plan: DeletionPlan, holds: Mapping[Subject, Hold]) -> Hold | None:
+    return next((holds[subject] for step in plan.steps for subject in step.subjects if subject in holds), None)
+
+
 class Deletions:
     def __init__(self, state: DesiredState, progress: Progress) -> None:
         self._state = state
         self._snapshot = state.snapshot
         self._progress = progress
 
-    def all(self) -> dict[Ref, DeletionPlan]:
+    @cached_property
+    def plans(self) -> dict[Ref, DeletionPlan]:
         return {desired.resource.ref: self._plan(desired) for desired in _deleting(self._state.claims)}
+
+    def stages(self, refs: Collection[Ref], holds: Mapping[Subject, Hold]) -> Iterator[list[Step]]:
+        """Links stop before their destinations go. A deletion of which any step is held makes none."""
+        free = [(ref, plan) for ref, plan in self.plans.items() if ref in refs and not _hold_on(plan, holds)]
+        for is_link in (True, False):
+            yield [step for ref, plan in free if (ref.kind in _LINKS) is is_link for step in plan.steps]
+
+    def judged(self, holds: Mapping[Subject, Hold]) -> dict[Ref, DeletionPlan]:
+        """The plans, of which those with a held step wait, or give up and leave their objects."""
+        judged = dict(self.plans)
+        for resource in (desired.resource for desired in _deleting(self._state.claims)) if holds else ():
+            if hold := _hold_on(judged[resource.ref], holds):
+                # The rest of the same `kubectl delete` may remove the link that stands in the way.
+                is_recent = self._progress.leaving_for.get(resource.ref, 0.0) < HANDOVER_SECONDS
+                judged[resource.ref] = self._held_up(resource, Obstacle(hold.obstacle, bool(hold.until) or is_recent))
+        return judged
 
     @cached_property
     def _claimants(self) -> dict[Subject, list[Resource[Any]]]:
@@ -148,6 +174,9 @@ class Deletions:
         present += [DesiredEntity(each) for each in self._wait_queues.get(key, ()) if each.key not in recorded]
         needed = {each.key: why for each in present if (why := self._why_needed(each, key))}
         doomed = [each for each in present if each.key not in needed]
+        # A binding goes with either of its ends, but the one that feeds a shovel's buffer has none among these.
+        if apart := [b for b in self._own_bindings(desired) if is_shovel_buffer(b.destination.name)]:
+            return DeletionPlan(tuple(Unbind(binding, self._snapshot.bindings[binding]) for binding in apart))
         if not doomed:
             staying = "".join(f" The {each} stays, since {why}." for each, why in needed.items())
             return DeletionPlan(event=Event(EventReason.DELETED, f"The {key} is gone from the broker.{staying}"))
@@ -205,9 +234,13 @@ class Deletions:
         )
         return DeletionPlan(event=event if failure.stalled else None)
 
+    def _own_bindings(self, desired: DesiredResource) -> list[Binding]:
+        recorded = desired.record.bindings
+        return [b for b in recorded if b in self._snapshot.bindings and b not in self._state.bindings_in_use]
+
     def _unbind(self, desired: DesiredResource) -> DeletionPlan:
         existing, failed = self._snapshot.bindings, self._progress.failed
-        left = [b for b in desired.record.bindings if b in existing and b not in self._state.bindings_in_use]
+        left = self._own_bindings(desired)
         if steps := tuple(Unbind(binding, existing[binding]) for binding in left if binding not in failed):
             return DeletionPlan(steps)
         if left:

@@ -1,10 +1,11 @@
 """From the desired state to the writes that are safe to make now.
 
 A plan is the first stage that has work, and a step is planned only once what it needs has been seen on the broker.
-So the order holds wherever a pass is cut short, and a restart needs no memory.
+So the order holds wherever a pass is cut short, and a restart needs no memory. The steps of that stage are judged
+by `safety.check` before they are made.
 """
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
 
 from warren.api.names import is_dead_letter_exchange
@@ -15,15 +16,18 @@ from warren.topology.kinds.exchange import unroutable_prefix
 from warren.topology.model import parking
 from warren.topology.model.desired import DesiredEntity, DesiredObject
 from warren.topology.model.marks import marks_of, unmark
-from warren.topology.model.objects import Binding, Entity, Key, Snapshot
+from warren.topology.model.objects import Binding, Entity, Key, Snapshot, Subject
 from warren.topology.model.progress import Progress
 from warren.topology.model.steps import Bind, Declare, Delete, Step, Unbind
 from warren.topology.plan import deletion, half_made, transitions
+from warren.topology.plan.buffers import Buffers
 from warren.topology.plan.draining import Draining
 from warren.topology.plan.hash_rings import keeping_rings
 from warren.topology.plan.made_again import MadeAgain
 from warren.topology.policies import packing
 from warren.topology.policies.shared import dead_letter_source
+from warren.topology.safety.check import Check, subjects_of
+from warren.topology.safety.holds import Hold
 
 OVERTAKE_SECONDS = 15.0
 
@@ -36,6 +40,9 @@ class Plan:
         self.transitions = transitions.decide(state, progress)
         self.draining = Draining(state, progress)
         self.made_again = MadeAgain(state)
+        self._buffers = Buffers(state, progress)
+        self._deletions = deletion.Deletions(state, progress)
+        self._check = Check(state, progress)
 
     def again(self, snapshot: Snapshot) -> "Plan":
         """The plan for the same resources, once the broker has been read again."""
@@ -43,21 +50,49 @@ class Plan:
 
     @cached_property
     def deletions(self) -> dict[Ref, deletion.DeletionPlan]:
-        return deletion.Deletions(self.state, self.progress).all()
+        return self._deletions.judged(self.holds)
 
     @cached_property
     def flow(self) -> Flow:
         return Flow(self.snapshot, self.state.broker.version)
 
-    @cached_property
+    @property
     def steps(self) -> Sequence[Step]:
-        for stage in self._stages():
-            if steps := [step for step in stage if self.progress.allows(step)]:
-                return keeping_rings(steps, self.snapshot)
-        return []
+        return self._judged[0]
 
-    def _stages(self) -> Iterator[Sequence[Step]]:
-        state, policies, targets = self.state, self.state.shared_policies, self.transitions.targets
+    @property
+    def holds(self) -> Mapping[Subject, Hold]:
+        """Why steps are not made. Those of stages that come after `steps` have yet to be judged."""
+        return self._judged[1]
+
+    @property
+    def timed(self) -> set[Subject]:
+        """The clocks in `Progress.deferred_for` that should run."""
+        held = (subject for subject, hold in self.holds.items() if hold.timed)
+        return {*self.transitions.timed, *self.draining.timed, *held}
+
+    @property
+    def watched(self) -> list[Key]:
+        """The queues that go once they are idle, and that no spec names any more."""
+        return [*self.draining.watched, *self._buffers.unused]
+
+    @cached_property
+    def _judged(self) -> tuple[Sequence[Step], dict[Subject, Hold]]:
+        """Plans again without what the check holds, until the first stage with work is safe."""
+        holds: dict[Subject, Hold] = {}
+        while True:
+            stages = ([s for s in stage if self._may_run(s, holds)] for stage in self._stages(holds))
+            steps = next(filter(None, stages), [])
+            if not (steps and (more := self._check.holds(steps))):
+                return keeping_rings(steps, self.snapshot), holds
+            holds |= more
+
+    def _may_run(self, step: Step, holds: Mapping[Subject, Hold]) -> bool:
+        return self.progress.allows(step) and holds.keys().isdisjoint(subjects_of(step))
+
+    def _stages(self, holds: Mapping[Subject, Hold]) -> Iterator[Sequence[Step]]:
+        state, policies = self.state, self.state.shared_policies
+        targets = {key: settings for key, settings in self.transitions.targets.items() if key not in holds}
         yield [Delete(key) for key in half_made.to_delete(state)]
         yield packing.rewrites(policies, half_made.to_configure(state) - self.progress.reapplied)
         # A policy that is written while its queue is being created may never attach.
@@ -70,30 +105,44 @@ class Plan:
         yield [bind for bind in binds if bind.binding.destination.kind == "queue"]
         # An exchange that is fed before its queues are bound drops what its source's alternate would have kept.
         yield binds
-        yield self._overdue_deletions()
+        yield from self._overdue_deletions(holds)
         yield packing.additions(policies, targets)
         yield packing.removals(policies, targets, state.taken_over)
         yield packing.rewrites(policies, self._to_reapply())
         yield self._writes(each for key, each in state.objects.items() if key not in state.entities)
-        yield from self.removals()
+        yield from self._removals(holds)
 
     def removals(self) -> Iterator[Sequence[Step]]:
-        """The last stages, whether or not their turn has come."""
+        """The last stages without the steps that are held, whether or not their turn has come."""
+        for steps in self._removals({}):
+            while steps and (holds := self._check.holds(steps)):
+                steps = [step for step in steps if holds.keys().isdisjoint(subjects_of(step))]
+            yield steps
+
+    def _removals(self, holds: Mapping[Subject, Hold]) -> Iterator[Sequence[Step]]:
         yield [Unbind(binding, self.snapshot.bindings[binding]) for binding in dict.fromkeys(self._unused_bindings())]
-        yield [step for each in self.deletions.values() for step in each.steps]
+        yield from self._deletions.stages(self._deletions.plans, holds)
         yield [Delete(key) for key in self._unused_alternate_exchanges()]
         marks = marks_of(self.snapshot, self.state.broker.id)
         yield [unmark(mark) for mark in marks if not self.snapshot.has(mark.on) and mark.on not in self.state.objects]
         yield from self.draining.removals()
         yield self.made_again.removals()
+        yield self._buffers.removals()
 
-    def _overdue_deletions(self) -> list[Step]:
+    def _overdue_deletions(self, holds: Mapping[Subject, Hold]) -> Iterator[Sequence[Step]]:
         """Moving many queues between policies takes minutes, which a deletion that has waited does not sit out."""
         overdue = [ref for ref, seconds in self.progress.leaving_for.items() if seconds > OVERTAKE_SECONDS]
-        steps = (step for ref in overdue if ref in self.deletions for step in self.deletions[ref].steps)
-        return [step for step in steps if not isinstance(step, Unbind)]
+        for stage in self._deletions.stages(overdue, holds) if overdue else ():
+            yield [step for step in stage if not isinstance(step, Unbind)]
+
+    def left_undone(self, wanted: DesiredObject) -> str | None:
+        return wanted.left_undone(self.snapshot, self.progress.secrets.get(wanted.key, {}))
 
     def pending_writes(self, wanted: DesiredObject) -> list[Step]:
+        """Those without which the object is not as its manifest asks."""
+        return [] if self.left_undone(wanted) else self._writes_of(wanted)
+
+    def _writes_of(self, wanted: DesiredObject) -> list[Step]:
         return list(wanted.writes(self.snapshot, self.progress.secrets.get(wanted.key, {})))
 
     def has_needs_of(self, wanted: DesiredObject) -> bool:
@@ -104,12 +153,12 @@ class Plan:
         return all(map(self.snapshot.has, wanted.needs))
 
     def _writes(self, objects: Iterable[DesiredObject]) -> list[Step]:
-        return [step for wanted in objects if self.has_needs_of(wanted) for step in self.pending_writes(wanted)]
+        return [step for wanted in objects if self.has_needs_of(wanted) for step in self._writes_of(wanted)]
 
     def _can_declare(self, wanted: DesiredEntity) -> bool:
         if wanted.key in self.snapshot.entities:
             return False
-        settings = self.state.settings(wanted)
+        settings = self.transitions.targets.get(wanted.key, self.state.settings(wanted))
         return settings is None or self.state.shared_policies.holding(wanted.key, settings) is not None
 
     @cached_property
@@ -122,7 +171,9 @@ class Plan:
 
     def _can_bind(self, binding: Binding) -> bool:
         is_missing = binding not in self.snapshot.bindings
-        return is_missing and all(map(self.snapshot.has, binding.ends)) and not self.made_again.holds(binding)
+        if not (is_missing and all(map(self.snapshot.has, binding.ends))):
+            return False
+        return not (self.made_again.holds(binding) or self._buffers.is_too_early(binding))
 
     def _to_reapply(self) -> set[Key]:
         missed = {key for key in self.state.entities if self.missed_its_policy(key)}

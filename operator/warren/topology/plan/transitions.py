@@ -3,15 +3,14 @@
 from dataclasses import dataclass, field
 
 from warren.api.conditions import Reason, Verdict
+from warren.api.policy_keys import federates, is_federation_key
 from warren.topology.claims.desired_state import DesiredState
 from warren.topology.model.desired import DesiredEntity
 from warren.topology.model.objects import Entity, Key
-from warren.topology.model.progress import Progress
+from warren.topology.model.progress import TOTALS_AGE, Progress
 from warren.topology.policies.dialect import no_delivery_limit
 from warren.topology.policies.shared import Settings, digest
 
-# RabbitMQ's totals are up to 5 s old, so only a later reading shows what was held when an edit arrived.
-TOTALS_AGE = 6.0
 # A classic queue reads its policy some time after the write, and must see the first stage before the second.
 STAGE_SECONDS = 1.0
 _LIMITS = ("max-length", "max-length-bytes")
@@ -80,7 +79,9 @@ def _decide_one(
             return
     if not placed and (stage := _first_stage(state, wanted)):
         staged = [shared.settings for shared in ours] == [stage]
-        dropping = state.effects.now(found, "overflow") in (None, "drop-head")
+        # While two policies of equal priority list the queue, either may be the one in effect.
+        may_drop = (shared.policy.definition.get("overflow") for shared in ours)
+        dropping = not {None, "drop-head"}.isdisjoint((state.effects.now(found, "overflow"), *may_drop))
         outranked = (other := state.effects.foreign(found)) and other.priority > state.broker.priority
         if staged:
             result.timed.add(key)
@@ -88,6 +89,17 @@ def _decide_one(
             result.deferred[key] = Verdict(Reason.WAITING, "overflow is set first, so that the limit drops nothing.")
             target = stage
     result.targets[key] = target
+
+
+def _for_new(state: DesiredState, wanted: DesiredEntity) -> Settings | None:
+    """An exchange is federated only once it is bound: its queue on the upstream may have a backlog from earlier."""
+    settings = state.settings(wanted)
+    if not settings or wanted.key.kind != "exchange" or not federates(wanted.definition):
+        return settings
+    if (shared := state.shared_policies.holding(wanted.key, settings)) and len(shared.members) > 1:
+        return settings  # Taking it out would restart the others' links.
+    rest = {key: value for key, value in wanted.definition.items() if not is_federation_key(key)}
+    return Settings.of(settings.apply_to, settings.priority, rest) if rest else None
 
 
 def _restore_edited(state: DesiredState, result: Transitions) -> None:
@@ -133,7 +145,7 @@ def decide(state: DesiredState, progress: Progress) -> Transitions:
         if found := state.snapshot.entities.get(key):
             _decide_one(state, wanted, found, progress, result)
         else:
-            result.targets[key] = state.settings(wanted)
+            result.targets[key] = _for_new(state, wanted)
     for shared in state.shared_policies.own:
         for key in shared.members:
             holder = state.claims.holders.get(key)

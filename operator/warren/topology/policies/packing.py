@@ -10,6 +10,7 @@ from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import replace
 
+from warren.api.policy_keys import federates
 from warren.topology.model.objects import Key, Policy
 from warren.topology.model.steps import DeletePolicy, PutPolicy
 from warren.topology.policies import patterns
@@ -37,7 +38,7 @@ def _with_pattern(shared: SharedPolicy, pattern: str) -> Policy:
 
 def _is_compact(shared_policies: SharedPolicies, shared: SharedPolicy) -> bool:
     """A policy in the other form keeps it while it empties: as a plain list, a trie's names may not fit."""
-    if shared.broker_id == shared_policies.broker_id and shared_policies.is_current(shared):
+    if shared.broker_id == shared_policies.broker_id and shared_policies.has_brokers_form(shared):
         return shared_policies.compact
     return not patterns.has_form(shared.policy.pattern, compact=False) and (shared.exact or shared_policies.compact)
 
@@ -57,11 +58,13 @@ def _fill(waiting: list[Key], members: Collection[Key], compact: bool) -> list[K
 
 def _place(shared_policies: SharedPolicies, settings: Settings, keys: list[Key]) -> Iterator[PutPolicy]:
     waiting, compact = sorted(keys), shared_policies.compact
+    # Each write of a policy restarts the federation links of all its members, so a federated object shares none.
+    alone = federates(settings.definition)
     roomiest_first = sorted(
         (
             shared
             for shared in shared_policies.own
-            if shared.settings == settings and shared_policies.is_current(shared)
+            if shared.settings == settings and shared_policies.is_current(shared) and not alone
         ),
         key=lambda shared: len(shared.policy.pattern),
     )
@@ -72,7 +75,8 @@ def _place(shared_policies: SharedPolicies, settings: Settings, keys: list[Key])
     used = {shared.policy.name for shared in shared_policies.own}
     names = (f"{prefix(shared_policies.broker_id)}{digest(settings)}:{number}" for number in itertools.count())
     while waiting:
-        added, name = _fill(waiting, (), compact), next(name for name in names if name not in used)
+        added = [waiting.pop(0)] if alone else _fill(waiting, (), compact)
+        name = next(name for name in names if name not in used)
         yield PutPolicy(_policy(name, settings, patterns.written(_names(added), compact)), added=tuple(added))
 
 

@@ -16,6 +16,7 @@ from typing import NamedTuple, Self
 
 from warren.api.base import Json
 from warren.api.names import DEAD_LETTER_EXCHANGE
+from warren.api.policy_keys import federates
 from warren.topology.model.objects import Binding, Key, Policy, Snapshot, canonical
 from warren.topology.policies import patterns
 
@@ -145,9 +146,12 @@ class SharedPolicies:
             return []
         return sorted({shared.broker_id for shared in self.of(key)} - {self.broker_id})
 
-    def is_current(self, shared: SharedPolicy) -> bool:
-        """Whether its pattern is in the Broker's form. If not, its members move to policies that are."""
+    def has_brokers_form(self, shared: SharedPolicy) -> bool:
         return shared.exact and patterns.has_form(shared.policy.pattern, self.compact)
+
+    def is_current(self, shared: SharedPolicy) -> bool:
+        """Whether its members may stay. The form of a pattern is no reason to restart their federation links."""
+        return self.has_brokers_form(shared) or (shared.exact and federates(shared.policy.definition))
 
     def holding(self, key: Key, settings: Settings) -> SharedPolicy | None:
         """Our intact policy that gives `key` these settings."""

@@ -2,7 +2,8 @@
 
 from typing import NamedTuple
 
-from warren.api.conditions import ready_condition
+from warren.api.conditions import Reason, ready_condition
+from warren.api.names import is_shovel_buffer
 from warren.topology.flow.graph import Flow
 from warren.topology.model.desired import DesiredEntity, DesiredResource
 from warren.topology.model.objects import Binding, Key, Subject
@@ -20,6 +21,11 @@ class Loss(NamedTuple):
 def was_ready(desired: DesiredResource) -> bool:
     ready = ready_condition(desired.resource.status) or {}
     return ready.get("status") == "True" and ready.get("observedGeneration") == desired.resource.generation
+
+
+def _was_held(desired: DesiredResource) -> bool:
+    ready = ready_condition(desired.resource.status) or {}
+    return ready.get("reason") in (Reason.WAITING, Reason.WOULD_LOSE_MESSAGES)
 
 
 def losses(plan: Plan, desired: DesiredResource) -> list[Loss]:
@@ -42,8 +48,10 @@ def losses(plan: Plan, desired: DesiredResource) -> list[Loss]:
     for wanted in state.managed(desired):
         key, ours = wanted.key, state.shared_policies.ours(wanted.key)
         if not isinstance(wanted, DesiredEntity):
-            if current and resource.owned and plan.pending_writes(wanted):
+            if current and resource.owned and not _was_held(desired) and plan.pending_writes(wanted):
                 found.append(Loss(key.kind, str(key)))
+        elif is_shovel_buffer(key.name) and not recorded:
+            continue  # The shovel has had none so far.
         elif wanted.definition and (was_ready(desired) or (had_policy and wanted is desired.main)):
             broken = not ours or not all(shared.intact for shared in ours) or plan.missed_its_policy(key)
             found += [Loss("policy", f"the policy of {key}")] if broken else []

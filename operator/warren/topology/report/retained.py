@@ -3,6 +3,8 @@
 from collections.abc import Iterable
 
 from warren.api.kinds import KINDS, POLICY
+from warren.api.names import shovel_buffer_name
+from warren.topology.flow.graph import shovels_in
 from warren.topology.kinds import EXPANSIONS, claimed_key, wait_queues
 from warren.topology.kinds.superstream import ORDER
 from warren.topology.model.desired import DesiredResource
@@ -30,5 +32,6 @@ def retained_queues(snapshot: Snapshot, broker_id: str, resources: Iterable[Desi
     accounted.update(each.key for found in wait_queues.by_queue(snapshot).values() for each in found)
     partitions = (b for b in snapshot.bindings if mark_key(b.ends[0]) in snapshot.objects and ORDER in b.arguments)
     accounted.update(binding.destination for binding in partitions)
+    accounted.update(Key("queue", shovel_buffer_name(key.name)) for key in shovels_in(snapshot))
     listed: set[Key] = {key for shared in SharedPolicies(snapshot, broker_id).own for key in shared.members}
     return sorted(k.name for k in listed if k.kind == "queue" and k in snapshot.entities and k not in accounted)

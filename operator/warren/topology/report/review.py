@@ -12,10 +12,11 @@ from warren.api.worker import WorkerSpec
 from warren.topology.claims.desired_state import DesiredState
 from warren.topology.flow import symptoms
 from warren.topology.flow.findings import Findings
-from warren.topology.flow.graph import Flow, shovels_in
+from warren.topology.flow.graph import Flow
 from warren.topology.flow.losses import Intent
 from warren.topology.flow.symptoms import Counts, History
 from warren.topology.kinds import wait_queues
+from warren.topology.kinds.links import Link
 from warren.topology.model import parking
 from warren.topology.model.desired import DesiredResource
 from warren.topology.model.objects import POLICY, Entity, Key, Snapshot
@@ -65,7 +66,8 @@ def _parked(state: DesiredState) -> dict[Ref, Risk]:
 
 
 def _structure(snapshot: Snapshot) -> tuple[object, ...]:
-    return snapshot.entities, snapshot.bindings, snapshot.policies, snapshot.operator_policies, shovels_in(snapshot)
+    links = {key: each.value for key, each in snapshot.objects.items() if isinstance(each, Link)}
+    return snapshot.entities, snapshot.bindings, snapshot.policies, snapshot.operator_policies, links
 
 
 class Review:

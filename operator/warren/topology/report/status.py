@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, replace
 
 from warren.api.base import Json
 from warren.api.conditions import Event, EventReason, Reason, Verdict
+from warren.api.risks import Risk
 from warren.topology.kinds.upstream_names import missing_upstream
 from warren.topology.model.desired import DesiredEntity, DesiredResource
 from warren.topology.model.marks import DesiredMark, marked_by
@@ -14,6 +15,7 @@ from warren.topology.plan.planner import Plan
 from warren.topology.policies.shared import is_warrens
 from warren.topology.report.notes import notes_on
 from warren.topology.report.policy_status import hidden_policy, policy_faults
+from warren.topology.safety.holds import Hold
 
 _RELOCATED = Event(
     EventReason.RELOCATED,
@@ -51,11 +53,29 @@ def _needed(desired: DesiredResource) -> list[Subject]:
     ]
 
 
+def _holds_on(plan: Plan, desired: DesiredResource) -> list[Hold]:
+    """Those that keep its manifest from being in effect, first the ones that need somebody."""
+    served = {each.key for each in desired.objects if plan.left_undone(each)} if plan.holds else set()
+    holds = (plan.holds[each] for each in desired.subjects if each in plan.holds and each not in served)
+    return sorted(holds, key=lambda hold: bool(hold.until)) if plan.holds else []
+
+
+def held_risks(plan: Plan, desired: DesiredResource) -> list[Risk]:
+    """What the held steps of this resource would bring about, and what those of others would do to its link."""
+    if not plan.holds or desired.resource.ref in plan.state.refused:
+        return []
+    key = desired.objects[0].key if desired.objects else None
+    concerned = any(key in hold.links for hold in plan.holds.values())
+    others = (hold for each in plan.state.active if concerned for hold in _holds_on(plan, each) if key in hold.links)
+    return [hold.risk for hold in (*_holds_on(plan, desired), *others) if hold.risk and not hold.until]
+
+
 def _faults(plan: Plan, desired: DesiredResource) -> Iterator[Verdict]:
     failed, needed = plan.progress.failed, _needed(desired)
     for subject in (*needed, *desired.record.bindings) if failed else ():
         if subject in failed:
             yield failed[subject]
+    yield from (hold.verdict for hold in _holds_on(plan, desired))
     yield from plan.made_again.faults(desired)
     for subject in needed:
         if not plan.snapshot.has(subject):
@@ -145,6 +165,6 @@ def outcome_of(plan: Plan, desired: DesiredResource) -> Outcome:
     is_news = hidden and hidden != resource.status.get("hiddenPolicy")
     events += (Event(EventReason.POLICY_HIDDEN, warning, warning=True),) if is_news else ()
     note = f" {warning}" if warning and is_warrens(fields.get("policy") or "") else ""
-    note += "".join(f" {each}" for each in notes_on(state, desired))
+    note += "".join(f" {each}" for each in (*notes_on(state, desired), *map(plan.left_undone, desired.objects)) if each)
     ready = Verdict(Reason.READY, f"The {desired.objects[0].key} is as declared.{note}")
     return Outcome(fault or ready, fields, events)

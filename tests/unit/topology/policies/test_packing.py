@@ -14,7 +14,7 @@ from warren.topology.model.steps import Declare, DeletePolicy, PutPolicy
 from warren.topology.plan.planner import Plan
 from warren.topology.policies import matching, patterns
 from warren.topology.policies.shared import SharedPolicies
-from warren.topology.report.simulate import after
+from warren.topology.safety.overlay import after
 
 # Long enough to fill several patterns, and full of what a pattern would take for syntax.
 NAMES = [f"{stem}{tail * 90}" for stem in ("a.b", "axb", "a|b", "a", "(ž", "\\z", "$") for tail in ("", "+", "é")]

@@ -26,7 +26,6 @@ from warren.cli.commands.status.overview import (
     VhostId,
     VhostState,
     overview,
-    pattern_hint,
     workers_by_queue,
 )
 from warren.kube.errors import KubeError
@@ -57,7 +56,6 @@ class Collector:
         self._lists_retained = True
         self._seen_everywhere: dict[str, bool] = {}
         self._workers: Mapping[Ref, list[Resource[WorkerSpec]]] = {}
-        self._hints: list[str] = []
         self._flows: dict[VhostId, Flow] = {}
         self.connections: dict[Ref, BrokerConnection] = {}
 
@@ -112,8 +110,7 @@ class Collector:
         brokers = [resource for resource in self._resources if resource.ref.kind == BROKER.name]
         self._session.check_overrides(brokers)
         await asyncio.gather(*(self._broker(broker, by_broker[broker.ref]) for broker in brokers))
-        view = overview(self._resources, self._vhosts, self._states, sorted(self._unread))
-        return replace(view, hints=tuple(sorted(self._hints)))
+        return overview(self._resources, self._vhosts, self._states, sorted(self._unread))
 
     async def _find_owners(self, kind: Kind[Any]) -> None:
         found = [resource for resource in self._resources if resource.ref.kind == kind.name]
@@ -161,8 +158,6 @@ class Collector:
         except (NotFound, Unauthorized):
             raise Failure("It does not exist, or the Broker's user has no permissions on it.") from None
         self._flows[VhostId(connection.ref, vhost)] = Flow(snapshot, connection.identity.version)
-        if hint := pattern_hint(connection.ref, connection.spec, vhost, snapshot):
-            self._hints.append(hint)
         retained = self._retained(connection, vhost, snapshot) if self._lists_retained else {}
         totals = await read_totals(connection.management, vhost)
         queues = {key.name: entity for key, entity in snapshot.entities.items() if key.kind == "queue"}

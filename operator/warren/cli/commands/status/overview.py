@@ -5,23 +5,18 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
-from warren.api.access import broker_id
-from warren.api.broker import BrokerSpec
 from warren.api.conditions import Reason, ready_condition, recorded_risks
 from warren.api.following import followed_queues
 from warren.api.kinds import QUEUE, WORKER
 from warren.api.resource import Ref, Resource, is_kind
 from warren.api.worker import WorkerSpec
-from warren.topology.model.objects import Snapshot
 from warren.topology.model.parking import REPLACING
-from warren.topology.policies.shared import prefix
 
 PENDING = "Pending"
 DELETING = "Deleting"
 RETAINED = "Retained"
 MISSING = "Missing"
 BEING_REPLACED = "Replacing"
-LARGE_VHOST = 500
 
 
 class Depth(NamedTuple):
@@ -104,7 +99,6 @@ class Overview:
     """What could not be looked up, and why."""
     retained: tuple[RetainedObject, ...] = ()
     """Retained queues are among the rows instead."""
-    hints: tuple[str, ...] = ()
 
 
 def problem_of(resource: Resource[Any]) -> Problem | None:
@@ -122,17 +116,6 @@ def problem_of(resource: Resource[Any]) -> Problem | None:
     if ready is None or resource.status.get("observedGeneration") != resource.generation:
         return Problem(*resource.ref, PENDING, "The operator has not seen this version yet. If that lasts, check it.")
     return None if ready["status"] == "True" else Problem(*resource.ref, ready["reason"], ready["message"])
-
-
-def pattern_hint(broker: Ref, spec: BrokerSpec, vhost: str, snapshot: Snapshot) -> str | None:
-    ours = prefix(broker_id(broker, spec))
-    count = sum(key.kind == "queue" and (each.policy or "").startswith(ours) for key, each in snapshot.entities.items())
-    if spec.compact_patterns is not None or count < LARGE_VHOST:
-        return None
-    return (
-        f"Vhost {vhost!r} has {count:,} queues in Warren's policies. compactPatterns: true on {broker} makes edits "
-        "quicker there. Set it to false to hide this hint."
-    )
 
 
 def in_order(problems: Iterable[Problem]) -> tuple[Problem, ...]:

@@ -93,7 +93,7 @@ def overview_lines(view: Overview, namespace: str | None) -> list[str]:
         lines += [
             f"  {each.kind} {each.name!r} in vhost {each.vhost!r} of Broker {each.broker}" for each in view.retained
         ]
-    return [*lines, "", *view.hints] if view.hints else lines
+    return lines
 
 
 def _lines(view: Overview | QueueView, namespace: str | None) -> list[str]:

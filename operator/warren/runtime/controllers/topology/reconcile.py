@@ -60,7 +60,7 @@ class Memory:
     in_doubt_since: dict[Binding, float] = field(default_factory=dict)
     totals: Mapping[str, Totals] = field(default_factory=dict)
     totals_at: float = -math.inf
-    deferred_since: dict[Key, float] = field(default_factory=dict)
+    deferred_since: dict[Subject, float] = field(default_factory=dict)
     idle_since: dict[Key, float] = field(default_factory=dict)
     draining: Collection[Key] = ()
     rerouted: set[Key] = field(default_factory=set)
@@ -130,8 +130,8 @@ class Pass:
             memory.starts.converged()
         if self._has_declared:
             plan = plan.again(await self._with_totals(plan.snapshot))
-        memory.deferred_since = _keep_clocks(memory.deferred_since, plan.transitions.timed | plan.draining.timed)
-        memory.draining = plan.draining.watched
+        memory.deferred_since = _keep_clocks(memory.deferred_since, plan.timed)
+        memory.draining = plan.watched
         memory.rerouted.clear()
         if vhost := self._scope.vhost:
             workers = context.cache.all(WORKER)

@@ -10,7 +10,7 @@ from warren.topology.model.desired import DesiredResource
 from warren.topology.plan.planner import Plan
 from warren.topology.report import drift
 from warren.topology.report.review import Review
-from warren.topology.report.status import outcome_of
+from warren.topology.report.status import held_risks, outcome_of
 
 
 class Report:
@@ -56,9 +56,9 @@ class Report:
             return  # Its turn comes with the next pass, and its status claims nothing about this generation.
         for event in (*outcome.events, *self._repairs(plan, review, desired.resource.ref)):
             await self._status_writer.event(desired.resource, event)
-        await self._status_writer.report(
-            desired.resource, outcome.verdict, outcome.fields, review.risks(desired, clock.monotonic())
-        )
+        risks = review.risks(desired, clock.monotonic())
+        risks = None if risks is None else [*risks, *held_risks(plan, desired)]
+        await self._status_writer.report(desired.resource, outcome.verdict, outcome.fields, risks)
 
     def _repairs(self, plan: Plan, review: Review, ref: Ref) -> list[Event]:
         if ref not in self._losses:
