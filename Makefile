@@ -105,7 +105,7 @@ replay-kills: $(DEV) ## Kill a replay of 100,000 dead letters three times
 	WARREN_REPLAY_MESSAGES=100000 $(BIN)/pytest tests/integration/cli/test_dlq.py -k 'killed_three_times or past_the_prefetch' --timeout 900 -s -q
 
 replace-kills: $(DEV) ## Kill `warren replace` at each step, under traffic
-	WARREN_REPLACE_LONG=1 $(BIN)/pytest tests/integration/cli/test_replace.py -k 'traffic_and_kills or misses_the_deletion' --timeout 1800 -s -q
+	WARREN_REPLACE_LONG=1 $(BIN)/pytest tests/integration/cli/test_replace.py tests/integration/topology/test_made_again.py -k 'traffic_and_kills or misses_the_deletion' --timeout 1800 -s -q
 
 retry-kills: $(DEV) ## Kill the operator and the broker while 10,000 messages retry
 	WARREN_SOAK=1 $(BIN)/pytest tests/integration/topology/test_retries.py -k killed --timeout 900

@@ -11,6 +11,7 @@ from enum import Enum, auto
 from typing import Any, NamedTuple, Protocol, TypeGuard
 
 from warren.api.names import MAX_NAME_BYTES, is_dead_letter_exchange, is_return_exchange
+from warren.topology.model.parking import parking_name
 
 UNKNOWN = "unknown"
 
@@ -151,7 +152,8 @@ class Selection:
         if self.source is None:
             return True
         source = source_of(headers)
-        return self.include_without_death if source is None else source == self.source
+        # A message that expired while `warren replace` had parked it is a dead letter of the queue itself.
+        return self.include_without_death if source is None else source in (self.source, parking_name(self.source))
 
     def matches(self, message: Delivery) -> bool:
         headers = message.headers

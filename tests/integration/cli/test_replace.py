@@ -14,7 +14,7 @@ from tests.support import HttpProxy, eventually, on_versions, resource
 from tests.support.cluster import Cluster
 from tests.support.half_declared import half_declare
 from tests.support.scaling import wait_replicas, worker
-from tests.support.terminal import started, take_all, warren, warren_json
+from tests.support.terminal import started, take_all, texts, warren, warren_json
 from warren.topology.model.parking import parking_name
 
 # `make replace-kills` kills at every step, on every version, with 100,000 messages.
@@ -28,6 +28,15 @@ def mismatch(world, *others, retry=None, **spec):
     world.settle(resource("Queue", "jobs", type="classic", bindings=BOUND, retry=retry), *others)
     world.apply(resource("Queue", "jobs", bindings=BOUND, retry=retry, **spec))
     world.wait_reason("Queue", "jobs", "Mismatch")
+
+
+def until(process, text):
+    said = []
+    assert any(said.append(line) or text in line for line in process.stderr), said
+
+
+def risk(world):
+    return (world.condition("Queue", "jobs", type="AtRisk") or {}).get("reason")
 
 
 def topology(world):
@@ -86,12 +95,10 @@ def test_a_queue_changes_its_type_under_traffic_and_kills_and_keeps_every_messag
     with publishing(world, ("amq.topic", "mail.new"), ("amq.direct", "urgent"), ("amq.fanout", "any")) as confirmed:
         for step in KILLS:
             with started(world, "replace", "jobs", "--yes") as process:
-                said = []
-                assert any(said.append(line) or line.startswith(f"[{step}/7]") for line in process.stderr), said
+                until(process, f"[{step}/7]")
                 if LONG:
                     print(step, re.search("VmHWM.*", Path(f"/proc/{process.pid}/status").read_text())[0])
             if step == 3:
-                assert world.replicas("mailer") == 0
                 assert "Replacing" in [each["reason"] for each in warren_json(world, "status")["problems"]]
             eventually(lambda: not any(name.endswith(".lock") for name in topology(world)[0]))
         assert "Replaced 'jobs'" in warren(world, "replace", "jobs", "--yes").stdout
@@ -122,6 +129,100 @@ def test_a_queue_whose_consumer_holds_a_message_is_not_deleted_and_all_is_undone
     eventually(lambda: world.amqp.ready("jobs") == 3)
     assert world.queue("jobs")["type"] == "classic" and topology(world) == before
     world.wait_reason("Queue", "jobs", "Mismatch")
+
+
+def test_messages_that_expire_while_they_are_parked_go_where_they_would_have_gone(world):
+    delay = {
+        "deadLetter": {"exchange": "", "routingKey": "due"},
+        "bindings": [{"exchange": "amq.direct", "routingKeys": ["delay"]}],
+    }
+    mismatch(world, resource("Queue", "due"), resource("Queue", "delay", type="classic", **delay))
+    world.apply(resource("Queue", "delay", **delay))
+    with (
+        started(world, "replace", "delay", "--yes") as first,
+        started(world, "replace", "jobs", "--yes") as second,
+    ):
+        for process, exchange, key in ((first, "amq.direct", "delay"), (second, "amq.topic", "mail.late")):
+            until(process, "[3/7]")
+            world.amqp.publish_many(key, "abc", exchange=exchange, expiration="100")
+        assert (first.wait(120), second.wait(120)) == (0, 0)
+    assert texts(take_all(world, "due")) == list("abc")
+    warren(world, "dlq", "replay", "jobs", "--keep-key", "--yes")
+    assert [(each.text, each.method.routing_key) for each in take_all(world, "jobs")] == [
+        (body, "mail.late") for body in "abc"
+    ]
+
+
+def test_a_worker_finishes_its_jobs_and_traffic_stays_parked_until_the_policy_is_in_effect(world):
+    dropped = {"exchange": "amq.direct", "routingKeys": ["dropped"]}
+    world.settle(resource("Queue", "jobs", type="classic", bindings=[*BOUND, dropped]), resource("Queue", "other"))
+    mailer = worker("mailer", "jobs", "other", minReplicas=1, maxReplicas=1)
+    world.apply(resource("Queue", "jobs", bindings=BOUND), mailer)
+    wait_replicas(world, "mailer", 1)
+    world.amqp.publish_many("mail.old", "ab", exchange="amq.topic")
+    world.amqp.publish("other")
+    job, other_job = world.amqp.consume("jobs").next(), world.amqp.consume("other").next()
+    with started(world, "replace", "jobs", "--yes") as process:
+        until(process, "[3/7]")
+        eventually(lambda: world.amqp.ready(parking_name("jobs")) == 1)
+        assert world.replicas("mailer") == 1
+        job.ack()
+        until(process, "1 job from 'other'")
+        assert world.replicas("mailer") == 1
+        other_job.ack()
+        wait_replicas(world, "mailer", 0)
+        world.operator.stop()
+        until(process, "[5/7]")
+        eventually(lambda: "warren.dev/paused" not in world.get("Queue", "jobs")["metadata"]["annotations"])
+        world.amqp.publish("mail.new", "c", exchange="amq.topic")
+        assert (world.amqp.ready("jobs"), world.amqp.ready(parking_name("jobs"))) == (0, 2)
+        consumer = world.amqp.consume("jobs")
+        world.operator.start()
+        for _ in "bc":
+            consumer.next().reject(requeue=False)
+        assert process.wait(120) == 0
+    assert sorted(texts(take_all(world, "jobs.dlq"))) == list("bc")
+    wait_replicas(world, "mailer", 1)
+    eventually(lambda: ("amq.direct", "jobs", "dropped") not in topology(world)[1])
+    assert "Repaired" not in [event["reason"] for event in world.events("jobs")]
+
+
+def test_parked_messages_are_reported_and_not_copied_after_the_queue_is_deleted_and_applied_again(world):
+    mismatch(world)
+    world.amqp.publish_many("mail.old", "abc", exchange="amq.topic")
+    with started(world, "replace", "jobs", "--yes") as process:
+        until(process, "[3/7]")
+        eventually(lambda: world.amqp.ready(parking_name("jobs")) == 3)
+    world.delete("Queue", "jobs")
+    world.wait_gone("Queue", "jobs")
+    world.settle(resource("Queue", "jobs", type="classic", bindings=BOUND))
+    eventually(lambda: risk(world) == "MessagesParked")
+    world.amqp.publish("mail.new", "d", exchange="amq.topic")
+    assert world.amqp.ready(parking_name("jobs")) == 3
+    warren(world, "replace", "jobs", "--yes")
+    assert set(texts(take_all(world, "jobs"))) == set("abcd")
+    eventually(lambda: risk(world) is None)
+
+
+def test_it_does_not_begin_under_an_alarm_and_a_later_one_leaves_the_workers_running(make_world, rabbitmq):
+    with HttpProxy(rabbitmq.management_url) as proxy:
+        world, backlog = make_world(broker={"managementUrl": proxy.url}), [str(number) for number in range(2000)]
+        mismatch(world, resource("Queue", "other", type="classic"))
+        world.apply(resource("Queue", "other"), worker("mailer", "jobs", minReplicas=1, maxReplicas=1))
+        wait_replicas(world, "mailer", 1)
+        world.amqp.publish_many("mail.old", backlog, exchange="amq.topic")
+        try:
+            # Only the transfer asks who it is, just before it publishes.
+            proxy.before(lambda _: rabbitmq.ctl("set_disk_free_limit", "100000GB"), path="/whoami", times=1)
+            said = warren(world, "replace", "jobs", "--yes", "--timeout", 8, exits=1).stderr
+            assert "It has lasted for over 8 s" in said and "[4/7]" not in said
+            assert world.replicas("mailer") == 1 and ("amq.topic", "jobs", "mail.#") in topology(world)[1]
+            said = warren(world, "replace", "other", "--yes", exits=1).stderr
+            assert "alarm: disk" in said and "[1/7]" not in said
+        finally:
+            rabbitmq.ctl("set_disk_free_limit", "50MB")
+        warren(world, "replace", "jobs", "--yes")
+        assert set(texts(take_all(world, "jobs"))) == set(backlog)
 
 
 def test_a_publisher_by_name_is_warned_of_and_loses_nothing(world):
@@ -200,6 +301,8 @@ def test_what_would_lose_messages_is_refused_before_anything_is_touched(world):
     world.amqp.publish_many("mail.old", "abc", exchange="amq.topic")
     before = topology(world)
     assert "Raise maxLength" in warren(world, "replace", "jobs", "--yes", exits=1).stderr
+    world.apply(resource("Queue", "jobs", bindings=BOUND, maxBytes=2))
+    assert "bytes, and the new queue would take 2." in warren(world, "replace", "jobs", "--yes", exits=1).stderr
     world.apply(resource("Queue", "jobs", bindings=BOUND))
     world.wait_reason("Queue", "jobs", "Mismatch")
     world.api.put("policies", world.vhost, "ttl", pattern="^warren", definition={"message-ttl": 1000})

@@ -8,8 +8,8 @@ from tests.support.topology import claims_of, parsed, simulated
 from warren.api.risks import RiskReason
 from warren.topology.model import parking
 from warren.topology.model.objects import Binding, Entity, Key, RaftLog, Snapshot
+from warren.topology.model.parking import mark_for
 from warren.topology.model.steps import Bind, Declare, Delete, DeleteIfIdle, PutPolicy
-from warren.topology.plan.made_again import mark_for
 from warren.topology.safety.overlay import after
 
 JOBS, SOURCE = Key("queue", "jobs"), Entity(Key("exchange", "in"), "fanout")

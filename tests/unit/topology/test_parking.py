@@ -45,7 +45,7 @@ def reached(snapshot, key):
     return Flow(snapshot, (4, 3)).router.follow("in", key, {}).queues
 
 
-EVERY_STATE = list(states(BEFORE, PARKING.divert, delete_old, PARKING.restore, PARKING.remove))
+EVERY_STATE = list(states(BEFORE, PARKING.divert, delete_old, PARKING.declare, PARKING.restore, PARKING.remove))
 
 
 @pytest.mark.parametrize("state", EVERY_STATE, ids=range(len(EVERY_STATE)))
@@ -53,7 +53,7 @@ def test_no_state_loses_or_copies_a_message_and_each_leads_back_to_the_same_bind
     for key in ("a.x", "x.b", "a.b"):
         assert reached(state, key) in ({"jobs"}, {parking_name("jobs")})
     assert not reached(state, "x.x")
-    *_, last = state, *states(state, PARKING.restore, PARKING.remove)
+    *_, last = state, *states(state, PARKING.declare, PARKING.restore, PARKING.remove)
     assert (set(last.bindings), set(last.entities)) == (set(BEFORE.bindings), set(BEFORE.entities))
 
 

@@ -16,6 +16,7 @@ import functools
 import hashlib
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from warren.api.policy_keys import UNLIMITED
 from warren.api.risks import Risk, RiskReason
@@ -25,6 +26,7 @@ from warren.topology.model.steps import Bind, Declare, Delete, Step, Unbind
 REPLACING = "warren.dev/replacing"
 """The annotation on each resource that the command has paused. Its value is the Queue's NAMESPACE/NAME."""
 _SWITCH = ".switch"
+UNPROVEN = ".unproven"
 
 
 @functools.lru_cache(maxsize=16384)
@@ -36,6 +38,16 @@ def parking_name(queue: str) -> str:
 def through(queue: Key) -> Binding:
     """With this binding, what the switch gets goes to the queue. Without it, to the parking queue."""
     return Binding(parking_name(queue.name) + _SWITCH, queue)
+
+
+def via_switch(binding: Binding) -> Binding:
+    """Where a binding of a queue stands while that queue is replaced."""
+    return binding._replace(destination=through(binding.destination).ends[0])
+
+
+def mark_for(queue: Key) -> Entity:
+    """It stands from just before a queue is deleted until the next one of that name is known to be sound."""
+    return Entity(Key("exchange", parking_name(queue.name) + UNPROVEN), "fanout")
 
 
 def diverted_queues(snapshot: Snapshot) -> set[Key]:
@@ -59,11 +71,18 @@ def unfinished(snapshot: Snapshot, queue: Key) -> Risk | None:
     )
 
 
+class ExpiryRoute(NamedTuple):
+    """Where the parking queue sends a message whose own `expiration` passes there."""
+
+    exchange: str
+    key: str | None = None
+
+
 @dataclass(frozen=True)
 class Parking:
     new: Entity
     """The queue as the spec has it."""
-    dead_letter_queue: str | None = None
+    expiry_route: ExpiryRoute | None = None
 
     def _key(self, kind: str, suffix: str = "") -> Key:
         return Key(kind, parking_name(self.new.key.name) + suffix)
@@ -71,9 +90,9 @@ class Parking:
     @property
     def queue(self) -> Entity:
         arguments: dict[str, object] = {"x-delivery-limit": UNLIMITED, "x-overflow": "reject-publish"}
-        if self.dead_letter_queue:  # A message with an expiration of its own may expire here.
-            route = {"exchange": "", "routing-key": self.dead_letter_queue, "strategy": "at-least-once"}
-            arguments |= {f"x-dead-letter-{part}": value for part, value in route.items()}
+        if route := self.expiry_route:
+            parts = {"exchange": route.exchange, "routing-key": route.key, "strategy": "at-least-once"}
+            arguments |= {f"x-dead-letter-{part}": value for part, value in parts.items() if value is not None}
         return Entity(self._key("queue"), "quorum", arguments)
 
     @property
@@ -83,8 +102,7 @@ class Parking:
 
     @property
     def unproven(self) -> Entity:
-        """A mark that stands from just before the old queue is deleted until the new one is known to be sound."""
-        return Entity(self._key("exchange", ".unproven"), "fanout", internal=True)
+        return mark_for(self.new.key)
 
     @property
     def lock(self) -> str:
@@ -92,7 +110,7 @@ class Parking:
 
     @property
     def switch(self) -> Key:
-        return self._key("exchange", ".switch")
+        return self._key("exchange", _SWITCH)
 
     @property
     def _feed(self) -> Key:
@@ -100,7 +118,7 @@ class Parking:
 
     @property
     def _through(self) -> Binding:
-        return Binding(self.switch.name, self.new.key)
+        return through(self.new.key)
 
     @property
     def inflow(self) -> Binding:
@@ -114,8 +132,9 @@ class Parking:
 
     def divert(self, snapshot: Snapshot) -> Sequence[Step]:
         """Towards the state in which all that exchanges route to the queue goes to the parking queue."""
-        feed = Entity(self._feed, "fanout", internal=True)
-        switch = Entity(self.switch, "fanout", {"alternate-exchange": self._feed.name}, internal=True)
+        # They are not internal, because RabbitMQ 4.3 would leave them out of a backup, with the queue's bindings.
+        feed = Entity(self._feed, "fanout")
+        switch = Entity(self.switch, "fanout", {"alternate-exchange": self._feed.name})
         if missing := [Declare(each) for each in (self.queue, feed, switch) if not snapshot.has(each.key)]:
             return missing
         if not snapshot.has(self.inflow):
@@ -124,10 +143,14 @@ class Parking:
             return steps
         return [Unbind(self._through, snapshot.bindings[self._through])] if snapshot.has(self._through) else []
 
+    def mark(self, snapshot: Snapshot) -> Sequence[Step]:
+        return [] if snapshot.has(self.unproven.key) else [Declare(self.unproven)]
+
+    def declare(self, snapshot: Snapshot) -> Sequence[Step]:
+        return [] if snapshot.has(self.new.key) else [Declare(self.new)]
+
     def restore(self, snapshot: Snapshot) -> Sequence[Step]:
-        """Towards the state in which the queue exists, and has its bindings back."""
-        if not snapshot.has(self.new.key):
-            return [Declare(self.new)]
+        """Towards the state in which the queue has its bindings back. Only for a queue that has its policy."""
         return self._move_bindings(snapshot, self.switch, self.new.key)
 
     def remove(self, snapshot: Snapshot) -> Sequence[Step]:

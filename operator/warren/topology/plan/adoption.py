@@ -9,6 +9,7 @@ from collections.abc import Collection, Iterator
 from warren.topology.claims.desired_state import DesiredState
 from warren.topology.model.desired import DesiredEntity, DesiredObject, DesiredResource
 from warren.topology.model.objects import Binding, Key, Subject
+from warren.topology.model.parking import via_switch
 from warren.topology.model.records import Record
 from warren.topology.model.steps import Step, bindings_of
 from warren.topology.plan.planner import Plan
@@ -45,12 +46,17 @@ def _bindings(state: DesiredState, desired: DesiredResource, in_doubt: Collectio
     has, recorded, declared = state.snapshot.has, set(desired.record.bindings), set(desired.bindings)
     kept = [binding for binding in desired.bindings if has(binding) or binding in recorded or binding in in_doubt]
     complete = all(map(has, desired.bindings))
+
+    def exists(binding: Binding) -> bool:
+        """`warren replace` brings back the bindings that it has moved, those that the spec has dropped too."""
+        return has(binding) or has(via_switch(binding))
+
     kept += [
         binding
         for binding in desired.record.bindings
         if binding not in declared
         # Another active resource that declares it records it too.
-        and (binding in in_doubt or (has(binding) and not (complete and binding in state.active_bindings)))
+        and (binding in in_doubt or (exists(binding) and not (complete and binding in state.active_bindings)))
     ]
     return tuple(kept)
 

@@ -14,19 +14,14 @@ from warren.api.conditions import Reason, Verdict
 from warren.topology.claims.desired_state import DesiredState
 from warren.topology.model import parking
 from warren.topology.model.desired import DesiredResource
-from warren.topology.model.objects import Binding, Entity, Key, RaftLog, Snapshot
+from warren.topology.model.objects import Binding, Key, RaftLog, Snapshot
+from warren.topology.model.parking import mark_for
 from warren.topology.model.steps import Delete, DeleteIfIdle, Step
-
-_SUFFIX = ".unproven"
-
-
-def mark_for(queue: Key) -> Entity:
-    return Entity(Key("exchange", parking.parking_name(queue.name) + _SUFFIX), "fanout")
 
 
 def marked_queues(snapshot: Snapshot) -> list[Key]:
     entities = snapshot.entities
-    if not any(key.name.endswith(_SUFFIX) for key in entities):
+    if not any(key.name.endswith(parking.UNPROVEN) for key in entities):
         return []
     return [key for key in entities if key.kind == "queue" and mark_for(key).key in entities]
 

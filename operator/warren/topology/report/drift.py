@@ -7,6 +7,7 @@ from warren.api.names import is_shovel_buffer
 from warren.topology.flow.graph import Flow
 from warren.topology.model.desired import DesiredEntity, DesiredResource
 from warren.topology.model.objects import Binding, Key, Subject
+from warren.topology.model.parking import unfinished
 from warren.topology.model.records import Record
 from warren.topology.plan.planner import Plan
 from warren.topology.policies.shared import prefix
@@ -30,6 +31,8 @@ def _was_held(desired: DesiredResource) -> bool:
 
 def losses(plan: Plan, desired: DesiredResource) -> list[Loss]:
     state, resource, status = plan.state, desired.resource, desired.resource.status
+    if desired.main and desired.main.key.kind == "queue" and unfinished(plan.snapshot, desired.main.key):
+        return []  # `warren replace` has taken its bindings and its policy away on purpose.
     # A status that is behind the spec says nothing certain about routes: an edit may have come and gone since.
     current = status.get("observedGeneration") == resource.generation
     recorded = set(Record.of(resource, None).bindings)

@@ -27,6 +27,6 @@ def replace(
       warren replace emails --dry-run
     """
     from warren.cli import session
-    from warren.cli.commands.replace.steps import replace_queues
+    from warren.cli.commands.replace.run import replace_queues
 
     session.run(access, lambda s: replace_queues(s, queues, options))

@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-_TIMEOUT = "Seconds to wait for the operator, and for consumers to finish the messages that they hold."
+_TIMEOUT = "Seconds to wait for the operator, for consumers to finish their messages, and for an alarm to end."
 
 
 @dataclass(frozen=True)

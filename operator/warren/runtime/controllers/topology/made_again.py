@@ -1,4 +1,4 @@
-"""Sets the marks that `topology.made_again` acts on, and asks the members of each marked queue about their logs."""
+"""Sets the marks that `topology.plan.made_again` acts on, and asks each marked queue's members about their logs."""
 
 import contextlib
 from collections.abc import Sequence
@@ -11,8 +11,9 @@ from warren.broker.errors import BrokerError
 from warren.broker.management import Management
 from warren.topology.claims.desired_state import DesiredState
 from warren.topology.model.objects import Key, RaftLog, Snapshot
+from warren.topology.model.parking import mark_for
 from warren.topology.model.steps import Declare, Delete, DeleteIfIdle, Step
-from warren.topology.plan.made_again import mark_for, marked_queues
+from warren.topology.plan.made_again import marked_queues
 
 _BUDGET_SECONDS = 10.0
 # A node can be cut off just after its member has answered, so the names of deleted queues are kept for a while.

@@ -1,27 +1,27 @@
 """Keeps the operator away from a queue and its bindings, and its Workers at zero, while the queue is replaced."""
 
 import asyncio
-import time
-from collections.abc import Callable, Iterable
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterable
 from typing import Any
 
+from warren import clock
 from warren.api.conditions import Reason, ready_condition
 from warren.api.default_vhost import vhost_of
 from warren.api.following import followed_queues
-from warren.api.kinds import BINDING, KINDS, WORKER
+from warren.api.kinds import BINDING, KINDS, QUEUE, WORKER
 from warren.api.queue import QueueSpec
 from warren.api.resource import PAUSED, Ref, Resource
 from warren.api.worker import PAUSED_REPLICAS
 from warren.kube.client import resource_path
 from warren.operations.errors import Failure
+from warren.operations.replace import readings
 from warren.operations.session import Session
 from warren.operations.transfer.queues import BrokerQueue
+from warren.operations.wording import counted
 from warren.topology.model.parking import REPLACING
 
 _POLL_SECONDS = 0.5
 _PENDING = "Pending"
-# With these reasons the queue has Warren's policy, as far as it can have it.
-_IN_EFFECT = (Reason.READY, Reason.UNSUPPORTED, Reason.OVERRIDDEN)
 
 
 def reason_of(resource: Resource[Any]) -> str:
@@ -42,6 +42,7 @@ class Pausing:
         self._mark = f"{queue.namespace}/{queue.name}"
         self.bindings: list[Resource[Any]] = []
         self.workers: list[Resource[Any]] = []
+        self._other_queues: list[BrokerQueue] = []
 
     async def find(self, where: BrokerQueue) -> None:
         bindings, _ = await self._session.all_visible(BINDING, {self._queue.namespace})
@@ -55,6 +56,14 @@ class Pausing:
         broker = await self._session.broker(where.connection.ref)
         known: dict[Ref, Resource[Any]] = {broker.ref: broker, self._queue.ref: self._queue}
         self.workers = self._ours(each for each in workers if self._queue.ref in followed_queues(each, known))
+        if with_pods := [each for each in self.workers if each.spec and not each.spec.job_template]:
+            queues, _ = await self._session.all_visible(QUEUE, {self._queue.namespace})
+            others = {q.ref: q for q in queues if q.broker == broker.ref and q.ref != self._queue.ref}
+            followed = {ref for each in with_pods for ref in followed_queues(each, {broker.ref: broker, **others})}
+            self._other_queues = [
+                BrokerQueue(where.connection, vhost_of(others[ref], where.connection.spec), others[ref].object_name)
+                for ref in followed & others.keys()
+            ]
 
     def _ours(self, resources: Iterable[Resource[Any]]) -> list[Resource[Any]]:
         return [
@@ -79,18 +88,41 @@ class Pausing:
         for binding in self.bindings:
             if reason_of(binding) in (Reason.READY, Reason.PAUSED):
                 await self._wait(binding, "paused", lambda now: reason_of(now) == Reason.PAUSED)
+
+    async def await_other_jobs(self) -> AsyncIterator[str]:
+        """Wait until the Workers' other queues have finished as many jobs as they hold now, or hold none."""
+        deadline = clock.monotonic() + self._timeout
+        for queue, first in [(each, await readings.jobs(each)) for each in self._other_queues]:
+            if first.held:
+                yield f"Waiting for {counted(first.held, 'job')} from {queue.name!r}, which its Workers follow too."
+            while (now := await readings.jobs(queue)).held and now.finished < first.finished + first.held:
+                if clock.monotonic() > deadline:
+                    raise Failure(
+                        f"Its Workers still hold jobs from {queue.name!r} after {self._timeout} s. Raise --timeout."
+                    )
+                await asyncio.sleep(_POLL_SECONDS)
+
+    async def stop_workers(self) -> None:
+        """It stops their pods at once, so it is for a queue of which they hold no message."""
         for worker in self.workers:
             await self._annotate(worker, {REPLACING: self._mark, PAUSED_REPLICAS: "0"})
         for worker in self.workers:
             await self._wait(worker, "at zero replicas", _is_stopped)
 
-    async def resume(self, *, await_policy: bool) -> None:
-        """Workers come last: until the queue has its policy, a message that they reject has no dead-letter route."""
+    async def resume(self) -> None:
         await self._annotate(self._queue, {PAUSED: None})
         for binding in self.bindings:
             await self._annotate(binding, {REPLACING: None, PAUSED: None})
-        if await_policy:
-            await self._wait(self._queue, "Ready", lambda now: reason_of(now) in _IN_EFFECT)
+
+    async def await_operator(self, state: str, reached: Callable[[], Awaitable[bool]]) -> None:
+        """Wait for something on the broker. If it does not come, the Queue's status says why."""
+        deadline = clock.monotonic() + self._timeout
+        while not await reached():
+            if clock.monotonic() > deadline:
+                raise self._too_late(await self._session.queue(self._queue.name), state)
+            await asyncio.sleep(_POLL_SECONDS)
+
+    async def release_workers(self) -> None:
         for worker in self.workers:
             await self._annotate(worker, {REPLACING: None, PAUSED_REPLICAS: None})
 
@@ -103,10 +135,15 @@ class Pausing:
     async def _wait(
         self, resource: Resource[Any], state: str, reached: Callable[[Resource[Any]], bool]
     ) -> Resource[Any]:
-        kind, deadline = KINDS[resource.ref.kind], time.monotonic() + self._timeout
+        kind, deadline = KINDS[resource.ref.kind], clock.monotonic() + self._timeout
         while (now := await self._session.find(kind, resource.namespace, resource.name)) and not reached(now):
-            if time.monotonic() > deadline:
-                message = (ready_condition(now.status) or {}).get("message", "Check that the operator runs.")
-                raise Failure(f"{now.ref} is not {state} after {self._timeout} s, but {reason_of(now)}: {message}")
+            if clock.monotonic() > deadline:
+                raise self._too_late(now, state)
             await asyncio.sleep(_POLL_SECONDS)
         return now or resource
+
+    def _too_late(self, resource: Resource[Any], state: str) -> Failure:
+        reason, said = reason_of(resource), (ready_condition(resource.status) or {}).get("message")
+        is_stale = reason == _PENDING or (reason == Reason.PAUSED) != resource.paused
+        why = "Check that the operator runs." if is_stale else f"It is {reason}: {said}"
+        return Failure(f"{resource.ref} is not {state} after {self._timeout} s. {why}")
