@@ -279,7 +279,7 @@ def tenfold() -> None:
 
 
 def _dead_letter_rate(rabbitmq: RabbitMQ, vhost: str, others: int | None) -> float:
-    """With `others` further bindings on warren.dlx, or with None through the default exchange."""
+    """With `others` further bindings on warren.dlx.0, or with None through the default exchange."""
     rabbitmq.api.put("vhosts", vhost)
     direct = {**floor.WORK, "dead-letter-exchange": "", "dead-letter-routing-key": "hot.dlq"}
     floor.make_queues(
@@ -287,7 +287,7 @@ def _dead_letter_rate(rabbitmq: RabbitMQ, vhost: str, others: int | None) -> flo
     )
     for number in range(others or 0):
         arguments = {"x-match": "all-with-x", "x-last-death-queue": f"other-{number}"}
-        rabbitmq.api.post("bindings", vhost, "e", "warren.dlx", "q", "hot.dlq", arguments=arguments)
+        rabbitmq.api.post("bindings", vhost, "e", "warren.dlx.0", "q", "hot.dlq", arguments=arguments)
     amqp = Amqp(rabbitmq.uri(vhost))
     amqp.publish_many("hot", [b"x" * 100] * DEAD_LETTERS)
     consumer = amqp.consume("hot", prefetch=DEAD_LETTERS)
@@ -306,7 +306,7 @@ def dlx() -> None:
         for bindings in (1, 100, 300, 1000):
             rate = _dead_letter_rate(rabbitmq, f"v{bindings}", bindings - 1)
             baseline = f"{own:.0f}/s by its own route"
-            print(f"| warren.dlx with {bindings} bindings | {rate:.0f}/s | {baseline} | {rate / own:.2f} | | |")
+            print(f"| warren.dlx.0 with {bindings} bindings | {rate:.0f}/s | {baseline} | {rate / own:.2f} | | |")
 
 
 PARTS = {part.__name__: part for part in (small, sync, large, drift, compact, tenfold, dlx)}

@@ -16,7 +16,7 @@ from warren.sandbox import RabbitMQ
 Call = tuple[str, tuple[str, ...], dict[str, Any]]
 
 WORK = {
-    "dead-letter-exchange": "warren.dlx",
+    "dead-letter-exchange": "warren.dlx.0",
     "dead-letter-strategy": "at-least-once",
     "delivery-limit": 20,
     "overflow": "reject-publish",
@@ -64,13 +64,17 @@ def make_queues(
     dead = [f"{name}.dlq" for name in names]
     if policies is None:
         policies = [*_shared(vhost, "work", names, WORK), *_shared(vhost, "dead", dead, DEAD)]
-    exchange: Call = ("PUT", ("exchanges", vhost, "warren.dlx"), {"type": "headers", "durable": True, "internal": True})
+    exchange: Call = (
+        "PUT",
+        ("exchanges", vhost, "warren.dlx.0"),
+        {"type": "headers", "durable": True},
+    )
     quorum = {"durable": True, "arguments": {"x-queue-type": "quorum"}}
     queues = [("PUT", ("queues", vhost, name), quorum) for name in (*dead, *names)]
     bindings = [
         (
             "POST",
-            ("bindings", vhost, "e", "warren.dlx", "q", f"{name}.dlq"),
+            ("bindings", vhost, "e", "warren.dlx.0", "q", f"{name}.dlq"),
             {"routing_key": "", "arguments": {"x-match": "all-with-x", "x-last-death-queue": name}},
         )
         for name in names

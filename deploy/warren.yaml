@@ -156,9 +156,12 @@ spec:
                 - message: 'must not be ''.'' or ''..'' or hold a line break, which
                     RabbitMQ''s API cannot address: choose another name'
                   rule: '!(self in [''.'', ''..'']) && !self.contains(''\n'') && !self.contains(''\r'')'
-                - message: 'is reserved (warren.dlx and warren.unroutable.* are Warren''s
-                    own): choose another name'
-                  rule: self != 'warren.dlx' && !self.startsWith('warren.unroutable.')
+                - message: 'is reserved (warren.dlx*, warren.retry.*, warren.return.*,
+                    warren.alternate.*, warren.unroutable.* are Warren''s own): choose
+                    another name'
+                  rule: '!self.startsWith(''warren.dlx'') && !self.startsWith(''warren.retry.'')
+                    && !self.startsWith(''warren.return.'') && !self.startsWith(''warren.alternate.'')
+                    && !self.startsWith(''warren.unroutable.'')'
                 - message: 'must name an exchange: the default exchange cannot be
                     declared or bound'
                   rule: self != ''
@@ -188,9 +191,12 @@ spec:
                 - message: 'must not be ''.'' or ''..'' or hold a line break, which
                     RabbitMQ''s API cannot address: choose another name'
                   rule: '!(self in [''.'', ''..'']) && !self.contains(''\n'') && !self.contains(''\r'')'
-                - message: 'is reserved (warren.dlx and warren.unroutable.* are Warren''s
-                    own): choose another name'
-                  rule: self != 'warren.dlx' && !self.startsWith('warren.unroutable.')
+                - message: 'is reserved (warren.dlx*, warren.retry.*, warren.return.*,
+                    warren.alternate.*, warren.unroutable.* are Warren''s own): choose
+                    another name'
+                  rule: '!self.startsWith(''warren.dlx'') && !self.startsWith(''warren.retry.'')
+                    && !self.startsWith(''warren.return.'') && !self.startsWith(''warren.alternate.'')
+                    && !self.startsWith(''warren.unroutable.'')'
                 - message: 'must name an exchange: the default exchange cannot be
                     declared or bound'
                   rule: self != ''
@@ -819,9 +825,12 @@ spec:
                 - message: 'must not be ''.'' or ''..'' or hold a line break, which
                     RabbitMQ''s API cannot address: choose another name'
                   rule: '!(self in [''.'', ''..'']) && !self.contains(''\n'') && !self.contains(''\r'')'
-                - message: 'is reserved (warren.dlx and warren.unroutable.* are Warren''s
-                    own): choose another name'
-                  rule: self != 'warren.dlx' && !self.startsWith('warren.unroutable.')
+                - message: 'is reserved (warren.dlx*, warren.retry.*, warren.return.*,
+                    warren.alternate.*, warren.unroutable.* are Warren''s own): choose
+                    another name'
+                  rule: '!self.startsWith(''warren.dlx'') && !self.startsWith(''warren.retry.'')
+                    && !self.startsWith(''warren.return.'') && !self.startsWith(''warren.alternate.'')
+                    && !self.startsWith(''warren.unroutable.'')'
                 - message: 'must name an exchange: the default exchange cannot be
                     declared or bound'
                   rule: self != ''
@@ -893,9 +902,12 @@ spec:
                 - message: 'must not be ''.'' or ''..'' or hold a line break, which
                     RabbitMQ''s API cannot address: choose another name'
                   rule: '!(self in [''.'', ''..'']) && !self.contains(''\n'') && !self.contains(''\r'')'
-                - message: 'is reserved (warren.dlx and warren.unroutable.* are Warren''s
-                    own): choose another name'
-                  rule: self != 'warren.dlx' && !self.startsWith('warren.unroutable.')
+                - message: 'is reserved (warren.dlx*, warren.retry.*, warren.return.*,
+                    warren.alternate.*, warren.unroutable.* are Warren''s own): choose
+                    another name'
+                  rule: '!self.startsWith(''warren.dlx'') && !self.startsWith(''warren.retry.'')
+                    && !self.startsWith(''warren.return.'') && !self.startsWith(''warren.alternate.'')
+                    && !self.startsWith(''warren.unroutable.'')'
                 - message: 'must name an exchange: the default exchange cannot be
                     declared or bound'
                   rule: self != ''
@@ -926,9 +938,12 @@ spec:
                   rule: '!(self in [''.'', ''..'']) && !self.contains(''\n'') && !self.contains(''\r'')'
                 - message: 'must not be empty: give a name'
                   rule: self != ''
-                - message: 'is reserved (amq.* by RabbitMQ, warren.dlx by Warren):
+                - message: 'is reserved (amq.* by RabbitMQ; warren.dlx*, warren.retry.*,
+                    warren.return.*, warren.alternate.*, warren.unroutable.* by Warren):
                     choose another name'
-                  rule: '!self.startsWith(''amq.'') && self != ''warren.dlx'''
+                  rule: '!self.startsWith(''amq.'') && !self.startsWith(''warren.dlx'')
+                    && !self.startsWith(''warren.retry.'') && !self.startsWith(''warren.return.'')
+                    && !self.startsWith(''warren.alternate.'') && !self.startsWith(''warren.unroutable.'')'
               vhost:
                 description: The vhost; the Broker's defaultVhost by default. Immutable.
                 maxLength: 1024
@@ -1092,9 +1107,11 @@ spec:
             ? oldSelf.spec.name : oldSelf.metadata.name)'
         - fieldPath: .spec.name
           message: 'metadata.name, which is also the name on the broker, is reserved
-            (warren.dlx and warren.unroutable.* are Warren''s own): choose another
-            name, or set spec.name'
-          rule: has(self.spec.name) || (self.metadata.name != 'warren.dlx' && !self.metadata.name.startsWith('warren.unroutable.'))
+            (warren.dlx*, warren.retry.*, warren.return.*, warren.alternate.*, warren.unroutable.*
+            are Warren''s own): choose another name, or set spec.name'
+          rule: has(self.spec.name) || (!self.metadata.name.startsWith('warren.dlx')
+            && !self.metadata.name.startsWith('warren.retry.') && !self.metadata.name.startsWith('warren.return.')
+            && !self.metadata.name.startsWith('warren.alternate.') && !self.metadata.name.startsWith('warren.unroutable.'))
     served: true
     storage: true
     subresources:
@@ -1859,9 +1876,12 @@ spec:
                           which RabbitMQ''s API cannot address: choose another name'
                         rule: '!(self in [''.'', ''..'']) && !self.contains(''\n'')
                           && !self.contains(''\r'')'
-                      - message: 'is reserved (warren.dlx and warren.unroutable.*
-                          are Warren''s own): choose another name'
-                        rule: self != 'warren.dlx' && !self.startsWith('warren.unroutable.')
+                      - message: 'is reserved (warren.dlx*, warren.retry.*, warren.return.*,
+                          warren.alternate.*, warren.unroutable.* are Warren''s own):
+                          choose another name'
+                        rule: '!self.startsWith(''warren.dlx'') && !self.startsWith(''warren.retry.'')
+                          && !self.startsWith(''warren.return.'') && !self.startsWith(''warren.alternate.'')
+                          && !self.startsWith(''warren.unroutable.'')'
                       - message: 'must name an exchange: the default exchange cannot
                           be declared or bound'
                         rule: self != ''
@@ -1943,9 +1963,12 @@ spec:
                         which RabbitMQ''s API cannot address: choose another name'
                       rule: '!(self in [''.'', ''..'']) && !self.contains(''\n'')
                         && !self.contains(''\r'')'
-                    - message: 'is reserved (warren.dlx and warren.unroutable.* are
-                        Warren''s own): choose another name'
-                      rule: self != 'warren.dlx' && !self.startsWith('warren.unroutable.')
+                    - message: 'is reserved (warren.dlx*, warren.retry.*, warren.return.*,
+                        warren.alternate.*, warren.unroutable.* are Warren''s own):
+                        choose another name'
+                      rule: '!self.startsWith(''warren.dlx'') && !self.startsWith(''warren.retry.'')
+                        && !self.startsWith(''warren.return.'') && !self.startsWith(''warren.alternate.'')
+                        && !self.startsWith(''warren.unroutable.'')'
                   queue:
                     description: The dead-letter queue; <name>.dlq by default. Several
                       Queues may share one.
@@ -1961,9 +1984,12 @@ spec:
                         && !self.contains(''\r'')'
                     - message: 'must not be empty: give a name'
                       rule: self != ''
-                    - message: 'is reserved (amq.* by RabbitMQ, warren.dlx by Warren):
-                        choose another name'
-                      rule: '!self.startsWith(''amq.'') && self != ''warren.dlx'''
+                    - message: 'is reserved (amq.* by RabbitMQ; warren.dlx*, warren.retry.*,
+                        warren.return.*, warren.alternate.*, warren.unroutable.* by
+                        Warren): choose another name'
+                      rule: '!self.startsWith(''amq.'') && !self.startsWith(''warren.dlx'')
+                        && !self.startsWith(''warren.retry.'') && !self.startsWith(''warren.return.'')
+                        && !self.startsWith(''warren.alternate.'') && !self.startsWith(''warren.unroutable.'')'
                   routingKey:
                     description: The routing key to use with exchange. By default
                       a message keeps its own.
@@ -2074,9 +2100,12 @@ spec:
                   rule: '!(self in [''.'', ''..'']) && !self.contains(''\n'') && !self.contains(''\r'')'
                 - message: 'must not be empty: give a name'
                   rule: self != ''
-                - message: 'is reserved (amq.* by RabbitMQ, warren.dlx by Warren):
+                - message: 'is reserved (amq.* by RabbitMQ; warren.dlx*, warren.retry.*,
+                    warren.return.*, warren.alternate.*, warren.unroutable.* by Warren):
                     choose another name'
-                  rule: '!self.startsWith(''amq.'') && self != ''warren.dlx'''
+                  rule: '!self.startsWith(''amq.'') && !self.startsWith(''warren.dlx'')
+                    && !self.startsWith(''warren.retry.'') && !self.startsWith(''warren.return.'')
+                    && !self.startsWith(''warren.alternate.'') && !self.startsWith(''warren.unroutable.'')'
               overflow:
                 description: What a full queue does; reject-publish by default. reject-publish-dlx
                   is classic only.
@@ -2346,6 +2375,9 @@ spec:
                 x-kubernetes-list-map-keys:
                 - type
                 x-kubernetes-list-type: map
+              deadLetterExchange:
+                description: The exchange of Warren's that leads to that queue.
+                type: string
               deadLetterQueue:
                 description: The queue that failed messages end in.
                 type: string
@@ -2412,10 +2444,12 @@ spec:
             ? oldSelf.spec.name : oldSelf.metadata.name)'
         - fieldPath: .spec.name
           message: 'metadata.name, which is also the name on the broker, is reserved
-            (amq.* by RabbitMQ, warren.dlx by Warren): choose another name, or set
-            spec.name'
+            (amq.* by RabbitMQ; warren.dlx*, warren.retry.*, warren.return.*, warren.alternate.*,
+            warren.unroutable.* by Warren): choose another name, or set spec.name'
           rule: has(self.spec.name) || (!self.metadata.name.startsWith('amq.') &&
-            self.metadata.name != 'warren.dlx')
+            !self.metadata.name.startsWith('warren.dlx') && !self.metadata.name.startsWith('warren.retry.')
+            && !self.metadata.name.startsWith('warren.return.') && !self.metadata.name.startsWith('warren.alternate.')
+            && !self.metadata.name.startsWith('warren.unroutable.'))
         - fieldPath: .spec.deadLetter.queue
           message: 'a queue cannot be its own dead-letter queue: name another'
           rule: '!has(self.spec.deadLetter) || !has(self.spec.deadLetter.queue) ||
@@ -2558,9 +2592,12 @@ spec:
                         which RabbitMQ''s API cannot address: choose another name'
                       rule: '!(self in [''.'', ''..'']) && !self.contains(''\n'')
                         && !self.contains(''\r'')'
-                    - message: 'is reserved (warren.dlx and warren.unroutable.* are
-                        Warren''s own): choose another name'
-                      rule: self != 'warren.dlx' && !self.startsWith('warren.unroutable.')
+                    - message: 'is reserved (warren.dlx*, warren.retry.*, warren.return.*,
+                        warren.alternate.*, warren.unroutable.* are Warren''s own):
+                        choose another name'
+                      rule: '!self.startsWith(''warren.dlx'') && !self.startsWith(''warren.retry.'')
+                        && !self.startsWith(''warren.return.'') && !self.startsWith(''warren.alternate.'')
+                        && !self.startsWith(''warren.unroutable.'')'
                   queue:
                     description: A queue, by its name on the broker.
                     maxLength: 1024
@@ -2667,9 +2704,12 @@ spec:
                         which RabbitMQ''s API cannot address: choose another name'
                       rule: '!(self in [''.'', ''..'']) && !self.contains(''\n'')
                         && !self.contains(''\r'')'
-                    - message: 'is reserved (warren.dlx and warren.unroutable.* are
-                        Warren''s own): choose another name'
-                      rule: self != 'warren.dlx' && !self.startsWith('warren.unroutable.')
+                    - message: 'is reserved (warren.dlx*, warren.retry.*, warren.return.*,
+                        warren.alternate.*, warren.unroutable.* are Warren''s own):
+                        choose another name'
+                      rule: '!self.startsWith(''warren.dlx'') && !self.startsWith(''warren.retry.'')
+                        && !self.startsWith(''warren.return.'') && !self.startsWith(''warren.alternate.'')
+                        && !self.startsWith(''warren.unroutable.'')'
                   queue:
                     description: A queue, by its name on the broker.
                     maxLength: 1024
@@ -3019,9 +3059,12 @@ spec:
                 - message: 'must not be ''.'' or ''..'' or hold a line break, which
                     RabbitMQ''s API cannot address: choose another name'
                   rule: '!(self in [''.'', ''..'']) && !self.contains(''\n'') && !self.contains(''\r'')'
-                - message: 'is reserved (warren.dlx and warren.unroutable.* are Warren''s
-                    own): choose another name'
-                  rule: self != 'warren.dlx' && !self.startsWith('warren.unroutable.')
+                - message: 'is reserved (warren.dlx*, warren.retry.*, warren.return.*,
+                    warren.alternate.*, warren.unroutable.* are Warren''s own): choose
+                    another name'
+                  rule: '!self.startsWith(''warren.dlx'') && !self.startsWith(''warren.retry.'')
+                    && !self.startsWith(''warren.return.'') && !self.startsWith(''warren.alternate.'')
+                    && !self.startsWith(''warren.unroutable.'')'
                 - message: 'must name an exchange: the default exchange cannot be
                     declared or bound'
                   rule: self != ''
@@ -3227,9 +3270,11 @@ spec:
             ? oldSelf.spec.name : oldSelf.metadata.name)'
         - fieldPath: .spec.name
           message: 'metadata.name, which is also the name on the broker, is reserved
-            (warren.dlx and warren.unroutable.* are Warren''s own): choose another
-            name, or set spec.name'
-          rule: has(self.spec.name) || (self.metadata.name != 'warren.dlx' && !self.metadata.name.startsWith('warren.unroutable.'))
+            (warren.dlx*, warren.retry.*, warren.return.*, warren.alternate.*, warren.unroutable.*
+            are Warren''s own): choose another name, or set spec.name'
+          rule: has(self.spec.name) || (!self.metadata.name.startsWith('warren.dlx')
+            && !self.metadata.name.startsWith('warren.retry.') && !self.metadata.name.startsWith('warren.return.')
+            && !self.metadata.name.startsWith('warren.alternate.') && !self.metadata.name.startsWith('warren.unroutable.'))
     served: true
     storage: true
     subresources:
@@ -3350,6 +3395,12 @@ spec:
                       !self.contains(''\r'')'
                   - message: 'must not be empty: give a name'
                     rule: self != ''
+                  - message: 'is reserved (warren.dlx*, warren.retry.*, warren.return.*,
+                      warren.alternate.*, warren.unroutable.* are Warren''s own):
+                      choose another name'
+                    rule: '!self.startsWith(''warren.dlx'') && !self.startsWith(''warren.retry.'')
+                      && !self.startsWith(''warren.return.'') && !self.startsWith(''warren.alternate.'')
+                      && !self.startsWith(''warren.unroutable.'')'
                 maxItems: 256
                 type: array
               declare:
@@ -3413,6 +3464,12 @@ spec:
                             && !self.contains(''\r'')'
                         - message: 'must not be empty: give a name'
                           rule: self != ''
+                        - message: 'is reserved (warren.dlx*, warren.retry.*, warren.return.*,
+                            warren.alternate.*, warren.unroutable.* are Warren''s
+                            own): choose another name'
+                          rule: '!self.startsWith(''warren.dlx'') && !self.startsWith(''warren.retry.'')
+                            && !self.startsWith(''warren.return.'') && !self.startsWith(''warren.alternate.'')
+                            && !self.startsWith(''warren.unroutable.'')'
                       maxItems: 256
                       type: array
                     declare:
@@ -3453,9 +3510,12 @@ spec:
                             which RabbitMQ''s API cannot address: choose another name'
                           rule: '!(self in [''.'', ''..'']) && !self.contains(''\n'')
                             && !self.contains(''\r'')'
-                        - message: 'is reserved (warren.dlx and warren.unroutable.*
-                            are Warren''s own): choose another name'
-                          rule: self != 'warren.dlx' && !self.startsWith('warren.unroutable.')
+                        - message: 'is reserved (warren.dlx*, warren.retry.*, warren.return.*,
+                            warren.alternate.*, warren.unroutable.* are Warren''s
+                            own): choose another name'
+                          rule: '!self.startsWith(''warren.dlx'') && !self.startsWith(''warren.retry.'')
+                            && !self.startsWith(''warren.return.'') && !self.startsWith(''warren.alternate.'')
+                            && !self.startsWith(''warren.unroutable.'')'
                       maxItems: 256
                       type: array
                     subscribe:
@@ -3472,9 +3532,12 @@ spec:
                             which RabbitMQ''s API cannot address: choose another name'
                           rule: '!(self in [''.'', ''..'']) && !self.contains(''\n'')
                             && !self.contains(''\r'')'
-                        - message: 'is reserved (warren.dlx and warren.unroutable.*
-                            are Warren''s own): choose another name'
-                          rule: self != 'warren.dlx' && !self.startsWith('warren.unroutable.')
+                        - message: 'is reserved (warren.dlx*, warren.retry.*, warren.return.*,
+                            warren.alternate.*, warren.unroutable.* are Warren''s
+                            own): choose another name'
+                          rule: '!self.startsWith(''warren.dlx'') && !self.startsWith(''warren.retry.'')
+                            && !self.startsWith(''warren.return.'') && !self.startsWith(''warren.alternate.'')
+                            && !self.startsWith(''warren.unroutable.'')'
                         - message: 'must name an exchange: the default exchange cannot
                             be declared or bound'
                           rule: self != ''
@@ -3497,9 +3560,12 @@ spec:
                                 another name'
                               rule: '!(self in [''.'', ''..'']) && !self.contains(''\n'')
                                 && !self.contains(''\r'')'
-                            - message: 'is reserved (warren.dlx and warren.unroutable.*
+                            - message: 'is reserved (warren.dlx*, warren.retry.*,
+                                warren.return.*, warren.alternate.*, warren.unroutable.*
                                 are Warren''s own): choose another name'
-                              rule: self != 'warren.dlx' && !self.startsWith('warren.unroutable.')
+                              rule: '!self.startsWith(''warren.dlx'') && !self.startsWith(''warren.retry.'')
+                                && !self.startsWith(''warren.return.'') && !self.startsWith(''warren.alternate.'')
+                                && !self.startsWith(''warren.unroutable.'')'
                             - message: 'must name an exchange: the default exchange
                                 cannot be declared or bound'
                               rule: self != ''
@@ -3594,9 +3660,12 @@ spec:
                       RabbitMQ''s API cannot address: choose another name'
                     rule: '!(self in [''.'', ''..'']) && !self.contains(''\n'') &&
                       !self.contains(''\r'')'
-                  - message: 'is reserved (warren.dlx and warren.unroutable.* are
-                      Warren''s own): choose another name'
-                    rule: self != 'warren.dlx' && !self.startsWith('warren.unroutable.')
+                  - message: 'is reserved (warren.dlx*, warren.retry.*, warren.return.*,
+                      warren.alternate.*, warren.unroutable.* are Warren''s own):
+                      choose another name'
+                    rule: '!self.startsWith(''warren.dlx'') && !self.startsWith(''warren.retry.'')
+                      && !self.startsWith(''warren.return.'') && !self.startsWith(''warren.alternate.'')
+                      && !self.startsWith(''warren.unroutable.'')'
                 maxItems: 256
                 type: array
               secretName:
@@ -3622,9 +3691,12 @@ spec:
                       RabbitMQ''s API cannot address: choose another name'
                     rule: '!(self in [''.'', ''..'']) && !self.contains(''\n'') &&
                       !self.contains(''\r'')'
-                  - message: 'is reserved (warren.dlx and warren.unroutable.* are
-                      Warren''s own): choose another name'
-                    rule: self != 'warren.dlx' && !self.startsWith('warren.unroutable.')
+                  - message: 'is reserved (warren.dlx*, warren.retry.*, warren.return.*,
+                      warren.alternate.*, warren.unroutable.* are Warren''s own):
+                      choose another name'
+                    rule: '!self.startsWith(''warren.dlx'') && !self.startsWith(''warren.retry.'')
+                      && !self.startsWith(''warren.return.'') && !self.startsWith(''warren.alternate.'')
+                      && !self.startsWith(''warren.unroutable.'')'
                   - message: 'must name an exchange: the default exchange cannot be
                       declared or bound'
                     rule: self != ''
@@ -3656,9 +3728,12 @@ spec:
                           which RabbitMQ''s API cannot address: choose another name'
                         rule: '!(self in [''.'', ''..'']) && !self.contains(''\n'')
                           && !self.contains(''\r'')'
-                      - message: 'is reserved (warren.dlx and warren.unroutable.*
-                          are Warren''s own): choose another name'
-                        rule: self != 'warren.dlx' && !self.startsWith('warren.unroutable.')
+                      - message: 'is reserved (warren.dlx*, warren.retry.*, warren.return.*,
+                          warren.alternate.*, warren.unroutable.* are Warren''s own):
+                          choose another name'
+                        rule: '!self.startsWith(''warren.dlx'') && !self.startsWith(''warren.retry.'')
+                          && !self.startsWith(''warren.return.'') && !self.startsWith(''warren.alternate.'')
+                          && !self.startsWith(''warren.unroutable.'')'
                       - message: 'must name an exchange: the default exchange cannot
                           be declared or bound'
                         rule: self != ''

@@ -7,6 +7,7 @@ import threading
 from tests.support import World, resource
 from tests.support.scaling import job_worker
 from warren.api.kinds import KINDS
+from warren.api.names import DeadLetterExchange, is_last_dead_letter_exchange
 from warren.sandbox.management import Management
 
 RESYNC_SECONDS = 15
@@ -225,7 +226,8 @@ def _differences(name, spec, queues, bindings):
         return
     policy = queues[name].get("effective_policy_definition") or {}
     delays = spec.get("retry", {}).get("delays", ())
-    exchange = f"warren.retry.{'-'.join(delays)}" if delays else "warren.dlx"
+    named = DeadLetterExchange.named(policy.get("dead-letter-exchange"))
+    exchange = DeadLetterExchange((named and named.group) or 0, "-".join(delays)).name
     wanted = {"dead-letter-exchange": exchange, "max-length": spec.get("maxLength")}
     for position, delay in enumerate(delays, 1):
         if f"warren.wait.{name}.{position}.{delay}" not in queues:
@@ -244,7 +246,7 @@ def _differences(name, spec, queues, bindings):
     for binding in spec.get("bindings", ()):
         if missing := set(binding["routingKeys"]) - keys:
             yield f"is not bound with {missing}"
-    from_warren = (each for each in bindings if each["source"] == "warren.dlx")
+    from_warren = (each for each in bindings if is_last_dead_letter_exchange(each["source"]))
     routes = [each["destination"] for each in from_warren if each["arguments"].get("x-last-death-queue") == name]
     if routes != [spec.get("deadLetter", {}).get("queue", f"{name}.dlq")]:
         yield f"sends dead letters to {routes}"

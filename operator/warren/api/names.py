@@ -3,15 +3,13 @@
 import hashlib
 import re
 from collections.abc import Sequence
-from typing import Annotated, Any
+from typing import Annotated, Any, NamedTuple, Self
 
 from pydantic import Field, WithJsonSchema
 
 from warren.api.base import Rule
 from warren.api.units import format_duration
 
-DEAD_LETTER_EXCHANGE = "warren.dlx"
-UNROUTABLE_PREFIX = "warren.unroutable."
 DEAD_LETTER_SUFFIX = ".dlq"
 MAX_NAME_BYTES = 255
 
@@ -19,7 +17,15 @@ _SHOVEL_BUFFER_PREFIX = "warren.shovel."
 _DELAY = "(?:[0-9]+(?:ms|[dhms]))+"
 _WAIT_QUEUE = re.compile(rf"warren\.wait\..+\.[0-9]+\.{_DELAY}")
 _RETURN_EXCHANGE = re.compile(r"warren\.return\..+\.[0-9]+")
-_RETRY_EXCHANGE = re.compile(rf"warren\.retry\.{_DELAY}(?:-{_DELAY})*(?:\.first)?")
+# Earlier releases had no groups.
+_DEAD_LETTER_EXCHANGE = re.compile(
+    rf"warren\.(?:dlx|retry)(?:\.(?P<group>[0-9]{{1,9}}))?(?:(?P<delays>\.{_DELAY}(?:-{_DELAY})*)(?P<first>\.first)?)?"
+)
+_UNROUTABLE_EXCHANGE = re.compile(r"warren\.(?:alternate|unroutable)\.(?P<broker>[^:]*):.+")
+
+OWN_EXCHANGE_PREFIXES = ("warren.dlx.", "warren.retry.", "warren.return.", "warren.alternate.")
+"""Those of the exchanges that Warren makes for dead letters, retries and unroutable messages."""
+_RESERVED = ("warren.dlx", "warren.retry.", "warren.return.", "warren.alternate.", "warren.unroutable.")
 
 
 def byte_length(text: str) -> int:
@@ -45,10 +51,45 @@ def return_exchange_name(queue: str, position: int) -> str:
     return _around("warren.return.", queue, f".{position}")
 
 
-def retry_exchange_names(delays_ms: Sequence[int]) -> tuple[str, str]:
-    """The dead-letter exchange of all queues with these delays, and its alternate exchange for first failures."""
-    name = f"warren.retry.{'-'.join(map(format_duration, delays_ms))}"
-    return name, f"{name}.first"
+def unroutable_exchange_name(broker_id: str, queue: str) -> str:
+    """The alternate exchange that leads to an `unroutableQueue`."""
+    return _around(f"warren.alternate.{broker_id}:", queue, "")
+
+
+class DeadLetterExchange(NamedTuple):
+    """One of Warren's dead-letter or retry exchanges, such as `warren.dlx.0` or `warren.retry.0.10s-1m.first`."""
+
+    group: int | None
+    delays: str = ""
+    """As in the name, such as `10s-1m`. Empty for the exchange to which the dead-letter queues are bound."""
+    is_first: bool = False
+
+    @classmethod
+    def named(cls, name: object) -> Self | None:
+        match = _DEAD_LETTER_EXCHANGE.fullmatch(name) if isinstance(name, str) else None
+        if not match:
+            return None
+        group = int(match["group"]) if match["group"] else None
+        found = cls(group, (match["delays"] or "").lstrip("."), bool(match["first"]))
+        return found if found.name == name else None
+
+    @classmethod
+    def of(cls, group: int, delays_ms: Sequence[int] = ()) -> Self:
+        """The one that the policy of a queue in this group names."""
+        return cls(group, "-".join(map(format_duration, delays_ms)))
+
+    @property
+    def name(self) -> str:
+        group = "" if self.group is None else f".{self.group}"
+        if not self.delays:
+            return f"warren.dlx{group}"
+        return f"warren.retry{group}.{self.delays}{'.first' if self.is_first else ''}"
+
+    @property
+    def chain(self) -> tuple["DeadLetterExchange", ...]:
+        """From the exchange that a policy names to the last. Each has the next as its alternate exchange."""
+        last = DeadLetterExchange(self.group)
+        return (self._replace(is_first=False), self._replace(is_first=True), last) if self.delays else (last,)
 
 
 def shovel_buffer_name(shovel: str) -> str:
@@ -70,7 +111,23 @@ def is_return_exchange(name: str) -> bool:
 
 def is_dead_letter_exchange(name: object) -> bool:
     """Whether it is one of Warren's, which keep the routing key and end in the queue's dead-letter queue."""
-    return name == DEAD_LETTER_EXCHANGE or (isinstance(name, str) and bool(_RETRY_EXCHANGE.fullmatch(name)))
+    return DeadLetterExchange.named(name) is not None
+
+
+def is_last_dead_letter_exchange(name: object) -> bool:
+    """Whether it is one to which dead-letter queues are bound, and not a retry exchange."""
+    found = DeadLetterExchange.named(name)
+    return found is not None and not found.delays
+
+
+def is_unroutable_exchange(name: object, broker_id: str | None = None) -> bool:
+    """Whether it is the alternate exchange before an `unroutableQueue`, of this Broker or by default of any."""
+    match = _UNROUTABLE_EXCHANGE.fullmatch(name) if isinstance(name, str) else None
+    return match is not None and broker_id in (None, match["broker"])
+
+
+def is_warrens_exchange(name: str) -> bool:
+    return is_dead_letter_exchange(name) or is_return_exchange(name) or is_unroutable_exchange(name)
 
 
 _WITHIN_255_BYTES = Rule(
@@ -88,23 +145,17 @@ _ADDRESSABLE = Rule(
 _NOT_EMPTY = Rule("self != ''", bool, "must not be empty: give a name")
 
 
-def not_reserved_for_queue(name: str) -> str:
-    return f"!{name}.startsWith('amq.') && {name} != '{DEAD_LETTER_EXCHANGE}'"
-
-
-def not_reserved_for_exchange(name: str) -> str:
-    return f"{name} != '{DEAD_LETTER_EXCHANGE}' && !{name}.startsWith('{UNROUTABLE_PREFIX}')"
-
-
-FREE_FOR_QUEUE = Rule(
-    not_reserved_for_queue("self"),
-    lambda name: not name.startswith("amq.") and name != DEAD_LETTER_EXCHANGE,
-    f"is reserved (amq.* by RabbitMQ, {DEAD_LETTER_EXCHANGE} by Warren): choose another name",
-)
+# A permission is a pattern of names, for queues and exchanges alike. So a queue may not have such a name either.
 FREE_FOR_EXCHANGE = Rule(
-    not_reserved_for_exchange("self"),
-    lambda name: name != DEAD_LETTER_EXCHANGE and not name.startswith(UNROUTABLE_PREFIX),
-    f"is reserved ({DEAD_LETTER_EXCHANGE} and {UNROUTABLE_PREFIX}* are Warren's own): choose another name",
+    " && ".join(f"!self.startsWith('{prefix}')" for prefix in _RESERVED),
+    lambda name: not name.startswith(_RESERVED),
+    f"is reserved ({', '.join(f'{prefix}*' for prefix in _RESERVED)} are Warren's own): choose another name",
+)
+FREE_FOR_QUEUE = Rule(
+    f"!self.startsWith('amq.') && {FREE_FOR_EXCHANGE.cel}",
+    lambda name: not name.startswith(("amq.", *_RESERVED)),
+    f"is reserved (amq.* by RabbitMQ; {', '.join(f'{prefix}*' for prefix in _RESERVED)} by Warren): "
+    "choose another name",
 )
 
 RoutingKey = Annotated[str, Field(max_length=MAX_NAME_BYTES), _WITHIN_255_BYTES]

@@ -261,3 +261,4 @@ class QueueSpec(InVhost):
 class QueueStatus(PolicyHolderStatus):
     dead_letter_queue: str | None = Field(None, description="The queue that failed messages end in.")
     dead_letters: int | None = Field(None, description="The messages in that queue at the last resync.")
+    dead_letter_exchange: str | None = Field(None, description="The exchange of Warren's that leads to that queue.")

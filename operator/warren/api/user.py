@@ -8,7 +8,7 @@ from pydantic.alias_generators import to_snake
 
 from warren.api.base import Model, Rule, immutable
 from warren.api.common import NEW_RESOURCE, InVhost, SecretRef
-from warren.api.names import ExchangeName, ExchangeOrDefault, Name, ObjectName, matching
+from warren.api.names import FREE_FOR_EXCHANGE, ExchangeName, ExchangeOrDefault, Name, ObjectName, matching
 from warren.api.status import OwnerStatus
 from warren.api.units import INT32_MAX
 
@@ -44,7 +44,9 @@ def _each_once(field: str, key: str, message: str) -> Rule:
 class Rights(Model):
     """What a user may do in one vhost."""
 
-    consume: list[Name] | None = Field(None, max_length=256, description="Queues that it may consume.")
+    consume: list[Annotated[Name, FREE_FOR_EXCHANGE]] | None = Field(
+        None, max_length=256, description="Queues that it may consume."
+    )
     publish: list[ExchangeOrDefault] | None = Field(
         None, max_length=256, description='Exchanges that it may publish to. "" is the default exchange.'
     )

@@ -5,8 +5,9 @@ from collections.abc import Iterator, Sequence
 from typing import TypeVar
 
 from warren.api.base import Json
+from warren.api.names import is_warrens_exchange
 from warren.importers import source
-from warren.importers.entities import SERVER_NAMED, is_warren_exchange
+from warren.importers.entities import SERVER_NAMED
 from warren.importers.resources import ImportedResource
 from warren.importers.source import INTERNAL, Level, Source
 from warren.topology.model.objects import canonical
@@ -22,7 +23,7 @@ def _chunks(items: Sequence[T]) -> Iterator[Sequence[T]]:
 
 
 def _is_kept(found: Source, binding: source.Binding, queues: dict[source.Key, ImportedResource]) -> bool:
-    if binding.exchange == "" or is_warren_exchange(binding.exchange):  # Nobody has to declare these.
+    if binding.exchange == "" or is_warrens_exchange(binding.exchange):  # Nobody has to declare these.
         return False
     destination = (binding.vhost, binding.destination)
     if binding.to_queue and destination in found.queues and destination not in queues:

@@ -5,11 +5,9 @@ from collections.abc import Iterator
 from warren.api import versions
 from warren.api.base import Json
 from warren.api.names import (
-    DEAD_LETTER_EXCHANGE,
-    UNROUTABLE_PREFIX,
-    is_dead_letter_exchange,
-    is_return_exchange,
+    DeadLetterExchange,
     is_wait_queue,
+    is_warrens_exchange,
 )
 from warren.api.policy_keys import NEWEST, policy_key
 from warren.importers import source
@@ -32,10 +30,6 @@ _TRANSIENT = (
 )
 
 
-def is_warren_exchange(exchange: str) -> bool:
-    return is_dead_letter_exchange(exchange) or is_return_exchange(exchange) or exchange.startswith(UNROUTABLE_PREFIX)
-
-
 class Entities:
     def __init__(self, found: Source, *, source_major: int | None, target_major: int | None) -> None:
         self._found = found
@@ -48,7 +42,7 @@ class Entities:
         self._warren_routes = {
             (b.vhost, b.exchange, str(b.arguments.get("x-last-death-queue", ""))): b.destination
             for b in found.bindings
-            if is_warren_exchange(b.exchange)
+            if is_warrens_exchange(b.exchange)
         }
 
     def exchanges(self) -> Iterator[ImportedResource]:
@@ -62,7 +56,7 @@ class Entities:
                 )
                 declared.setdefault((binding.vhost, binding.exchange), exchange)
         for exchange in declared.values():
-            if exchange.name and not is_warren_exchange(exchange.name) and (imported := self._exchange(exchange)):
+            if exchange.name and not is_warrens_exchange(exchange.name) and (imported := self._exchange(exchange)):
                 yield imported
 
     def queues(self) -> Iterator[ImportedResource]:
@@ -181,10 +175,15 @@ class Entities:
             entity,
             keys,
             limits_by_default=versions.LIMITS_DELIVERIES_BY_DEFAULT.include((self._source_major or 0,)),
-            warren_queue=self._warren_routes.get((queue.vhost, DEAD_LETTER_EXCHANGE, queue.name)),
+            warren_queue=self._dead_letter_queue(queue, keys.get("dead-letter-exchange")),
             add_note=add_note,
         )
         return self._checked(_imported("Queue", queue, {**base, **fields}), queue, policy, otherwise=unmanaged)
+
+    def _dead_letter_queue(self, queue: source.Queue, exchange: object) -> str | None:
+        """Where the queue's dead letters end, if the exchange is Warren's."""
+        found = DeadLetterExchange.named(exchange)
+        return self._warren_routes.get((queue.vhost, found.chain[-1].name, queue.name)) if found else None
 
     def _mirroring(self, keys: Json, add_note: AddNote) -> Json:
         rest = {key: value for key, value in keys.items() if not key.startswith("ha-")}

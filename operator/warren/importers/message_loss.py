@@ -1,7 +1,7 @@
 """Ways in which the source loses or loops messages. They are carried over as they are, and reported."""
 
 from warren.api.base import Json
-from warren.importers.entities import is_warren_exchange
+from warren.api.names import is_warrens_exchange
 from warren.importers.source import Level, Source
 from warren.topology.flow.findings import Findings
 from warren.topology.flow.graph import Flow
@@ -42,7 +42,7 @@ class _Vhost:
                 self._note(entity, f"{risk.message} ({risk.reason})")
 
     def _is_missing(self, exchange: str) -> bool:
-        return not (exchange == "" or self._flow.router.exchange(exchange) or is_warren_exchange(exchange))
+        return not (exchange == "" or self._flow.router.exchange(exchange) or is_warrens_exchange(exchange))
 
     def _note(self, entity: Entity, message: str, level: Level = Level.SOURCE_PROBLEM) -> None:
         declared = self._found.queues if entity.key.kind == "queue" else self._found.exchanges

@@ -8,7 +8,7 @@ from collections.abc import Callable
 from typing import Any
 
 from warren.api.base import Json
-from warren.api.names import DEAD_LETTER_EXCHANGE, DEAD_LETTER_SUFFIX, is_dead_letter_exchange
+from warren.api.names import DEAD_LETTER_SUFFIX, DeadLetterExchange, is_dead_letter_exchange
 from warren.api.policy_keys import MILLISECONDS, POLICY_KEYS, UNLIMITED
 from warren.api.versions import DEFAULT_DELIVERY_LIMIT
 from warren.importers.source import Level
@@ -91,9 +91,8 @@ def _route(queue: Entity, keys: Json, given: Json, warren_queue: str | None) -> 
 
 def _delays(exchange: Any) -> Json | None:
     """The name of Warren's retry exchange ends in its delays."""
-    if exchange == DEAD_LETTER_EXCHANGE or not is_dead_letter_exchange(exchange):
-        return None
-    return {"delays": exchange.rpartition(".")[2].split("-")}
+    found = DeadLetterExchange.named(exchange)
+    return {"delays": found.delays.split("-")} if found and found.delays else None
 
 
 def _retry(queue: Entity, keys: Json) -> Json | None:

@@ -57,7 +57,7 @@ def test_each_kind_of_drift_is_repaired_by_the_next_pass(watched, proxy):
     for damage, name, words in (
         (lambda: world.api.delete("queues", world.vhost, "jobs"), "jobs", "queue 'jobs'"),
         (lambda: world.api.delete("queues", world.vhost, "jobs.dlq"), "jobs", "queue 'jobs.dlq'"),
-        (lambda: world.api.delete("exchanges", world.vhost, "warren.dlx"), "jobs", "exchange 'warren.dlx'"),
+        (lambda: world.api.delete("exchanges", world.vhost, "warren.dlx.0"), "jobs", "exchange 'warren.dlx.0'"),
         (lambda: world.api.delete("exchanges", world.vhost, "x"), "x", "exchange 'x'"),
         (lambda: recreate_queue(world), "b", "binding from 'x'"),
         (lambda: recreate_exchange(world), "b", "binding from 'x'"),
@@ -70,7 +70,7 @@ def test_each_kind_of_drift_is_repaired_by_the_next_pass(watched, proxy):
         wait_passes(proxy, 2)  # The first sees it, and the second shows that the first has ended.
         assert_it_is_whole(world)
         wait_event(world, name, "Repaired", words)
-    assert len(world.api.get("policies", world.vhost)) == 4
+    assert len(world.api.get("policies", world.vhost)) == 5
     assert not [
         write for write in proxy.writes if "bystander" in write.path + write.body.decode() or "theirs" in write.path
     ]

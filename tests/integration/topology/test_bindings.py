@@ -99,4 +99,4 @@ def test_unroutable_messages_follow_each_edit(world):
     with pytest.raises(Returned):
         world.amqp.publish("nowhere", "three", exchange="x")
     assert (texts(world, "lost", 1), texts(world, "second", 1)) == (["one"], ["two"])
-    eventually(lambda: not [x for x in world.api.get("exchanges", world.vhost) if "unroutable" in x["name"]])
+    eventually(lambda: not [x for x in world.api.get("exchanges", world.vhost) if "warren.alternate" in x["name"]])

@@ -55,7 +55,7 @@ def test_dead_letters_arrive_without_message_containers_and_after_it_is_enabled(
     assert_dead_letters_arrive()
     world.api.put("feature-flags", "message_containers", "enable")
     for name in types:
-        eventually(lambda name=name: policy_of(world, name)["definition"]["dead-letter-exchange"] == "warren.dlx")
+        eventually(lambda name=name: policy_of(world, name)["definition"]["dead-letter-exchange"] == "warren.dlx.0")
     assert_dead_letters_arrive()
 
 

@@ -1,6 +1,6 @@
 """What deleting a resource does to the broker."""
 
-from tests.support import on_versions, resource
+from tests.support import eventually, on_versions, resource
 from tests.support.topology import (
     bindings,
     fill,
@@ -61,9 +61,9 @@ def test_delete_takes_the_object_and_its_own_dead_letter_queue_only(world):
     remove(world, "Queue", "a", "b", "changed-its-mind")
     remove(world, "Exchange", "x")
     assert names(world, "queues") == ["b.dlq", "changed-its-mind", "changed-its-mind.dlq", "lost"]
-    assert names(world, "exchanges") == ["warren.dlx"]
-    assert [binding["destination"] for binding in bindings(world, "warren.dlx")] == ["changed-its-mind.dlq"]
-    assert len(names(world, "policies")) == 2
+    eventually(lambda: names(world, "exchanges") == ["warren.dlx.0"])
+    assert [binding["destination"] for binding in bindings(world, "warren.dlx.0")] == ["changed-its-mind.dlq"]
+    assert len(names(world, "policies")) == 3
 
 
 def test_what_others_dead_letter_to_stays(world):
@@ -108,7 +108,7 @@ def test_if_idle_takes_only_what_nobody_uses(world):
     remove(world, "Queue", *busy, "idle", "idle-classic")
     remove(world, "Exchange", "bound")
     assert names(world, "queues") == sorted([*busy, *(f"{name}.dlq" for name in busy[:-1])])
-    assert names(world, "exchanges") == ["bound", "void", "warren.dlx"]
+    assert names(world, "exchanges") == ["bound", "void", "warren.dlx.0"]
     assert len(bindings(world, "bound")) == 4
     assert wait_event(world, "dead", "Retained", "'dead.dlq'")["type"] == "Warning"
 

@@ -60,7 +60,7 @@ def test_a_damaged_topology_carries_messages_again_and_then_causes_no_write(watc
     )
     for damages in (
         [recreate_queue, recreate_exchange, lambda world: edit_policy(world, definition={"delivery-limit": 9})],
-        [delete("queues", "jobs"), delete("queues", "jobs.dlq"), delete("exchanges", "warren.dlx")],
+        [delete("queues", "jobs"), delete("queues", "jobs.dlq"), delete("exchanges", "warren.dlx.0")],
     ):
         with proxy.hang():
             for damage in damages:
@@ -76,7 +76,7 @@ def test_dead_letters_held_while_their_route_was_gone_arrive_when_it_is_back(wat
     watched.settle(resource("Queue", "jobs"))
     sent = fill(watched, "jobs", 5)
     with proxy.reply(503, method="POST"):
-        unbind(watched, bindings(watched, "warren.dlx")[0])
+        unbind(watched, bindings(watched, "warren.dlx.0")[0])
         reject_all(watched, "jobs", 5)
         eventually(lambda: watched.condition("Queue", "jobs")["status"] == "False")
     assert texts(watched, "jobs.dlq", 5) == sent

@@ -112,7 +112,7 @@ def test_every_field_changes_on_a_queue_with_messages_and_a_consumer(watched, pr
     assert [text for text in texts(world, "jobs", 9) if text in sent] == [text for text in sent if text != held.text]
     assert world.queue("jobs.dlq") and world.amqp.ready("jobs.dlq") == 0
     assert sum(write.path.endswith("/jobs") for write in proxy.writes) == 1
-    assert len(world.api.get("policies", world.vhost)) == 2
+    assert len(world.api.get("policies", world.vhost)) == 3
 
 
 @on_versions()
@@ -176,7 +176,7 @@ def test_a_policy_never_points_at_a_route_that_is_missing(world):
     assert texts(world, "jobs.dlq", 1) == ["m0"]
     world.settle(resource("Exchange", "later", type="fanout"))
     world.wait_ready("Queue", "jobs")
-    assert bindings(world, "warren.dlx") == []
+    assert bindings(world, "warren.dlx.0") == []
 
 
 @on_versions()

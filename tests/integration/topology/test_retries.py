@@ -32,7 +32,7 @@ def queue(name, *delays, **spec):
 
 def made_for_retries(world):
     rows = [row for kind in ("queues", "exchanges") for row in world.api.get(kind, world.vhost, disable_stats="true")]
-    return {row["name"] for row in rows if row["name"].startswith("warren.")} - {"warren.dlx"}
+    return {row["name"] for row in rows if row["name"].startswith("warren.")} - {"warren.dlx.0"}
 
 
 def fail_each_time(world, name, attempts):
@@ -121,11 +121,11 @@ def test_messages_that_wait_outlast_an_edit_and_a_removal_of_delays(watched, pro
             reject_all(world, name, 20)
         assert texts(world, f"{name}.dlq", 20) == bodies
 
-    left = {"warren.retry.12s", "warren.retry.12s.first", "warren.wait.kept.1.12s", "warren.return.kept.1"}
-    left |= {f"warren.retry.200ms-200ms-200ms{end}" for end in ("", ".first")}
+    left = {"warren.retry.0.12s", "warren.retry.0.12s.first", "warren.wait.kept.1.12s", "warren.return.kept.1"}
+    left |= {f"warren.retry.0.200ms-200ms-200ms{end}" for end in ("", ".first")}
     left |= {name for n in (1, 2, 3) for name in (f"warren.wait.edited.{n}.200ms", f"warren.return.edited.{n}")}
     eventually(lambda: made_for_retries(world) == left, explain=lambda: made_for_retries(world) ^ left)
-    assert [each["arguments"]["x-last-death-queue"] for each in bindings(world, "warren.retry.12s.first")] == ["kept"]
+    assert [each["arguments"]["x-last-death-queue"] for each in bindings(world, "warren.retry.0.12s.first")] == ["kept"]
     assert_no_writes(world, proxy)
 
 
@@ -150,9 +150,9 @@ def test_drift_is_repaired_and_other_policies_stay_off_a_wait_queue(world):
     bodies = fill(world, "jobs", 5)
     reject_all(world, "jobs", 5)
     unbind(world, *bindings(world, "warren.return.jobs.1"))
-    world.api.delete("exchanges", world.vhost, "warren.retry.2s.first")
+    world.api.delete("exchanges", world.vhost, "warren.retry.0.2s.first")
     assert texts(world, "jobs", 5) == bodies
-    eventually(lambda: bindings(world, "warren.retry.2s.first"))
+    eventually(lambda: bindings(world, "warren.retry.0.2s.first"))
 
 
 def test_an_object_that_warren_did_not_make_is_never_adopted(world):

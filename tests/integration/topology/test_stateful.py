@@ -236,7 +236,7 @@ class Run:
             if "exchange" in route or "enabled" in route:
                 assert (definition.get("dead-letter-exchange"), self.route_of(name)) == (route.get("exchange"), [])
             else:
-                assert definition["dead-letter-exchange"] == "warren.dlx"
+                assert definition["dead-letter-exchange"] == "warren.dlx.0"
                 assert self.route_of(name) == [route.get("queue", f"{name}.dlq")]
             assert (name, name) in bound or "bindings" not in spec
         for name in self.has_binding:
@@ -258,7 +258,7 @@ class Run:
         world.operator.stop()
         # Retained queues have no resource to mend a route that drift took, or to make them let go of what they hold.
         put_queue(world, "last-resort")
-        world.api.post("bindings", world.vhost, "e", "warren.dlx", "q", "last-resort")
+        world.api.post("bindings", world.vhost, "e", "warren.dlx.0", "q", "last-resort")
         for policy in world.api.get("policies", world.vhost):
             world.api.put("policies", world.vhost, policy["name"], **{**policy, "pattern": f"(?:){policy['pattern']}"})
         missing = {body for body, entry in self.ledger.items() if not entry.settled}

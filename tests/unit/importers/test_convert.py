@@ -149,9 +149,9 @@ def row(title, source, expected, **options):
             "Warren's own route",
             export(
                 QUORUM,
-                {"dead-letter-exchange": "warren.dlx", "dead-letter-strategy": "at-least-once"}
+                {"dead-letter-exchange": "warren.dlx.0", "dead-letter-strategy": "at-least-once"}
                 | {"overflow": "reject-publish", "delivery-limit": 3},
-                bindings=[binding("warren.dlx", "dead", arguments={"x-last-death-queue": "q"})],
+                bindings=[binding("warren.dlx.0", "dead", arguments={"x-last-death-queue": "q"})],
             ),
             {"deliveryLimit": 3, "deadLetter": {"queue": "dead"}},
         ),
@@ -214,15 +214,15 @@ def test_what_differs_is_said(source, level, expected):
 
 
 def test_warrens_wait_queues_become_the_delays_that_made_them():
-    keys = {"dead-letter-exchange": "warren.retry.10s-1m", "dead-letter-strategy": "at-least-once"}
+    keys = {"dead-letter-exchange": "warren.retry.0.10s-1m", "dead-letter-strategy": "at-least-once"}
     conversion = run(
         export(
             queues=[{"name": name, "arguments": QUORUM} for name in ("q", "warren.wait.q.1.10s")],
-            exchanges=[{"name": name, "type": "fanout"} for name in ("warren.retry.10s-1m", "warren.return.q.1")],
+            exchanges=[{"name": name, "type": "fanout"} for name in ("warren.retry.0.10s-1m", "warren.return.q.1")],
             policies=[policy(keys | {"overflow": "reject-publish", "delivery-limit": 3}, "warren:id:a")],
             bindings=[
-                binding("warren.dlx", "q.dlq", arguments={"x-last-death-queue": "q"}),
-                binding("warren.retry.10s-1m.first", "warren.wait.q.1.10s"),
+                binding("warren.dlx.0", "q.dlq", arguments={"x-last-death-queue": "q"}),
+                binding("warren.retry.0.10s-1m.first", "warren.wait.q.1.10s"),
                 binding("warren.return.q.1", "q"),
             ],
         )

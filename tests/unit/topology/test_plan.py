@@ -17,7 +17,7 @@ from warren.topology.report.drift import losses
 from warren.topology.safety.overlay import after
 
 Q, UNLIMITED = Key("queue", "q"), 2**31 - 1
-ROUTED = {"dead-letter-exchange": "warren.dlx", "dead-letter-strategy": "at-least-once"}
+ROUTED = {"dead-letter-exchange": "warren.dlx.0", "dead-letter-strategy": "at-least-once"}
 KEEPS = {"overflow": "reject-publish"}
 
 
@@ -51,7 +51,7 @@ def verbs(steps):
             | {"delivery-limit": 0, "max-length": 0},
             id="zero and the empty string are values",
         ),
-        pytest.param({"type": "classic"}, {**KEEPS, "dead-letter-exchange": "warren.dlx"}, id="classic"),
+        pytest.param({"type": "classic"}, {**KEEPS, "dead-letter-exchange": "warren.dlx.0"}, id="classic"),
         pytest.param(
             {"type": "stream", "maxAge": "1500ms"},
             {"max-age": "2s", "stream-max-segment-size-bytes": 1_000_000},
@@ -77,6 +77,7 @@ def test_a_new_queue_comes_after_its_policy_and_its_route():
     assert verbs(steps) == [
         "add 'q' to",
         "add 'q.dlq' to",
+        "write policy 'warren:exchanges',",
         "create headers exchange",
         "create quorum queue",
         "create topic exchange",
@@ -84,7 +85,7 @@ def test_a_new_queue_comes_after_its_policy_and_its_route():
         "create quorum queue",
         "create binding from",
     ]
-    assert steps[6].entity.key == Q
+    assert steps[7].entity.key == Q
 
 
 def test_an_exchange_is_fed_only_once_its_queues_are_bound():
@@ -93,7 +94,7 @@ def test_an_exchange_is_fed_only_once_its_queues_are_bound():
     steps = simulated(
         claims(feed, *exchanges, parsed("Queue", "q", bindings=[{"exchange": "inner"}])), Snapshot()
     ).steps
-    assert [step.binding.source for step in steps if isinstance(step, Bind)] == ["warren.dlx", "inner", "outer"]
+    assert [step.binding.source for step in steps if isinstance(step, Bind)] == ["warren.dlx.0", "inner", "outer"]
 
 
 def test_a_read_back_is_narrowed_only_to_what_plain_lists_name():

@@ -9,12 +9,12 @@ def test_policies_exchanges_and_bindings():
     resources = [parsed("Queue", "a.b"), parsed("Exchange", "x", type="topic", unroutableQueue="lost")]
     made = simulated(claims_of(resources, id="ns.default"), Snapshot()).after
     assert {name: policy.pattern for name, policy in made.policies.items() if policy.apply_to != "exchanges"} == {
-        "warren:ns.default:355eefb70611:0": r"^(?:a\.b)\z",
+        "warren:ns.default:530439c9e146:0": r"^(?:a\.b)\z",
         "warren:ns.default:eec1310dfeec:0": r"^(?:a\.b\.dlq|lost)\z",
     }
     assert set(made.bindings) == {
-        Binding("warren.dlx", Key("queue", "a.b.dlq"), "", '{"x-last-death-queue":"a.b","x-match":"all-with-x"}'),
-        Binding("warren.unroutable.ns.default:lost", Key("queue", "lost")),
+        Binding("warren.dlx.0", Key("queue", "a.b.dlq"), "", '{"x-last-death-queue":"a.b","x-match":"all-with-x"}'),
+        Binding("warren.alternate.ns.default:lost", Key("queue", "lost")),
     }
 
 

@@ -120,8 +120,10 @@ spec:
                 - message: 'must not be ''.'' or ''..'' or hold a line break, which RabbitMQ''s API cannot address:
                     choose another name'
                   rule: '!(self in [''.'', ''..'']) && !self.contains(''\n'') && !self.contains(''\r'')'
-                - message: 'is reserved (warren.dlx and warren.unroutable.* are Warren''s own): choose another name'
-                  rule: self != 'warren.dlx' && !self.startsWith('warren.unroutable.')
+                - message: 'is reserved (warren.dlx*, warren.retry.*, warren.return.*, warren.alternate.*, warren.unroutable.*
+                    are Warren''s own): choose another name'
+                  rule: '!self.startsWith(''warren.dlx'') && !self.startsWith(''warren.retry.'') && !self.startsWith(''warren.return.'')
+                    && !self.startsWith(''warren.alternate.'') && !self.startsWith(''warren.unroutable.'')'
                 - message: 'must name an exchange: the default exchange cannot be declared or bound'
                   rule: self != ''
               toQueue:
@@ -146,8 +148,10 @@ spec:
                 - message: 'must not be ''.'' or ''..'' or hold a line break, which RabbitMQ''s API cannot address:
                     choose another name'
                   rule: '!(self in [''.'', ''..'']) && !self.contains(''\n'') && !self.contains(''\r'')'
-                - message: 'is reserved (warren.dlx and warren.unroutable.* are Warren''s own): choose another name'
-                  rule: self != 'warren.dlx' && !self.startsWith('warren.unroutable.')
+                - message: 'is reserved (warren.dlx*, warren.retry.*, warren.return.*, warren.alternate.*, warren.unroutable.*
+                    are Warren''s own): choose another name'
+                  rule: '!self.startsWith(''warren.dlx'') && !self.startsWith(''warren.retry.'') && !self.startsWith(''warren.return.'')
+                    && !self.startsWith(''warren.alternate.'') && !self.startsWith(''warren.unroutable.'')'
                 - message: 'must name an exchange: the default exchange cannot be declared or bound'
                   rule: self != ''
               routingKeys:

@@ -107,8 +107,10 @@ spec:
                 - message: 'must not be ''.'' or ''..'' or hold a line break, which RabbitMQ''s API cannot address:
                     choose another name'
                   rule: '!(self in [''.'', ''..'']) && !self.contains(''\n'') && !self.contains(''\r'')'
-                - message: 'is reserved (warren.dlx and warren.unroutable.* are Warren''s own): choose another name'
-                  rule: self != 'warren.dlx' && !self.startsWith('warren.unroutable.')
+                - message: 'is reserved (warren.dlx*, warren.retry.*, warren.return.*, warren.alternate.*, warren.unroutable.*
+                    are Warren''s own): choose another name'
+                  rule: '!self.startsWith(''warren.dlx'') && !self.startsWith(''warren.retry.'') && !self.startsWith(''warren.return.'')
+                    && !self.startsWith(''warren.alternate.'') && !self.startsWith(''warren.unroutable.'')'
                 - message: 'must name an exchange: the default exchange cannot be declared or bound'
                   rule: self != ''
               deletionPolicy:
@@ -152,8 +154,10 @@ spec:
                 - message: 'must not be ''.'' or ''..'' or hold a line break, which RabbitMQ''s API cannot address:
                     choose another name'
                   rule: '!(self in [''.'', ''..'']) && !self.contains(''\n'') && !self.contains(''\r'')'
-                - message: 'is reserved (warren.dlx and warren.unroutable.* are Warren''s own): choose another name'
-                  rule: self != 'warren.dlx' && !self.startsWith('warren.unroutable.')
+                - message: 'is reserved (warren.dlx*, warren.retry.*, warren.return.*, warren.alternate.*, warren.unroutable.*
+                    are Warren''s own): choose another name'
+                  rule: '!self.startsWith(''warren.dlx'') && !self.startsWith(''warren.retry.'') && !self.startsWith(''warren.return.'')
+                    && !self.startsWith(''warren.alternate.'') && !self.startsWith(''warren.unroutable.'')'
                 - message: 'must name an exchange: the default exchange cannot be declared or bound'
                   rule: self != ''
               unroutableQueue:
@@ -168,8 +172,10 @@ spec:
                   rule: '!(self in [''.'', ''..'']) && !self.contains(''\n'') && !self.contains(''\r'')'
                 - message: 'must not be empty: give a name'
                   rule: self != ''
-                - message: 'is reserved (amq.* by RabbitMQ, warren.dlx by Warren): choose another name'
-                  rule: '!self.startsWith(''amq.'') && self != ''warren.dlx'''
+                - message: 'is reserved (amq.* by RabbitMQ; warren.dlx*, warren.retry.*, warren.return.*, warren.alternate.*,
+                    warren.unroutable.* by Warren): choose another name'
+                  rule: '!self.startsWith(''amq.'') && !self.startsWith(''warren.dlx'') && !self.startsWith(''warren.retry.'')
+                    && !self.startsWith(''warren.return.'') && !self.startsWith(''warren.alternate.'') && !self.startsWith(''warren.unroutable.'')'
               extraPolicy:
                 description: Other policy keys, passed to RabbitMQ as they are. A key that has a field is refused.
                 type: object
@@ -318,7 +324,10 @@ spec:
             : oldSelf.metadata.name)'
           message: 'name is immutable: apply a new resource with the new value, then delete this one'
           fieldPath: .spec.name
-        - rule: has(self.spec.name) || (self.metadata.name != 'warren.dlx' && !self.metadata.name.startsWith('warren.unroutable.'))
-          message: 'metadata.name, which is also the name on the broker, is reserved (warren.dlx and warren.unroutable.*
-            are Warren''s own): choose another name, or set spec.name'
+        - rule: has(self.spec.name) || (!self.metadata.name.startsWith('warren.dlx') && !self.metadata.name.startsWith('warren.retry.')
+            && !self.metadata.name.startsWith('warren.return.') && !self.metadata.name.startsWith('warren.alternate.')
+            && !self.metadata.name.startsWith('warren.unroutable.'))
+          message: 'metadata.name, which is also the name on the broker, is reserved (warren.dlx*, warren.retry.*,
+            warren.return.*, warren.alternate.*, warren.unroutable.* are Warren''s own): choose another name, or
+            set spec.name'
           fieldPath: .spec.name

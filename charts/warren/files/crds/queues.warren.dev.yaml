@@ -116,8 +116,10 @@ spec:
                   rule: '!(self in [''.'', ''..'']) && !self.contains(''\n'') && !self.contains(''\r'')'
                 - message: 'must not be empty: give a name'
                   rule: self != ''
-                - message: 'is reserved (amq.* by RabbitMQ, warren.dlx by Warren): choose another name'
-                  rule: '!self.startsWith(''amq.'') && self != ''warren.dlx'''
+                - message: 'is reserved (amq.* by RabbitMQ; warren.dlx*, warren.retry.*, warren.return.*, warren.alternate.*,
+                    warren.unroutable.* by Warren): choose another name'
+                  rule: '!self.startsWith(''amq.'') && !self.startsWith(''warren.dlx'') && !self.startsWith(''warren.retry.'')
+                    && !self.startsWith(''warren.return.'') && !self.startsWith(''warren.alternate.'') && !self.startsWith(''warren.unroutable.'')'
               deletionPolicy:
                 default: Retain
                 description: 'What deleting this resource does to the queue: Retain keeps it, IfIdle deletes it
@@ -220,8 +222,10 @@ spec:
                       rule: '!(self in [''.'', ''..'']) && !self.contains(''\n'') && !self.contains(''\r'')'
                     - message: 'must not be empty: give a name'
                       rule: self != ''
-                    - message: 'is reserved (amq.* by RabbitMQ, warren.dlx by Warren): choose another name'
-                      rule: '!self.startsWith(''amq.'') && self != ''warren.dlx'''
+                    - message: 'is reserved (amq.* by RabbitMQ; warren.dlx*, warren.retry.*, warren.return.*, warren.alternate.*,
+                        warren.unroutable.* by Warren): choose another name'
+                      rule: '!self.startsWith(''amq.'') && !self.startsWith(''warren.dlx'') && !self.startsWith(''warren.retry.'')
+                        && !self.startsWith(''warren.return.'') && !self.startsWith(''warren.alternate.'') && !self.startsWith(''warren.unroutable.'')'
                   exchange:
                     description: Your own dead-letter exchange, instead of queue. "" is the default exchange.
                     maxLength: 1024
@@ -232,9 +236,10 @@ spec:
                     - message: 'must not be ''.'' or ''..'' or hold a line break, which RabbitMQ''s API cannot address:
                         choose another name'
                       rule: '!(self in [''.'', ''..'']) && !self.contains(''\n'') && !self.contains(''\r'')'
-                    - message: 'is reserved (warren.dlx and warren.unroutable.* are Warren''s own): choose another
-                        name'
-                      rule: self != 'warren.dlx' && !self.startsWith('warren.unroutable.')
+                    - message: 'is reserved (warren.dlx*, warren.retry.*, warren.return.*, warren.alternate.*, warren.unroutable.*
+                        are Warren''s own): choose another name'
+                      rule: '!self.startsWith(''warren.dlx'') && !self.startsWith(''warren.retry.'') && !self.startsWith(''warren.return.'')
+                        && !self.startsWith(''warren.alternate.'') && !self.startsWith(''warren.unroutable.'')'
                   routingKey:
                     description: The routing key to use with exchange. By default a message keeps its own.
                     maxLength: 255
@@ -358,9 +363,10 @@ spec:
                       - message: 'must not be ''.'' or ''..'' or hold a line break, which RabbitMQ''s API cannot
                           address: choose another name'
                         rule: '!(self in [''.'', ''..'']) && !self.contains(''\n'') && !self.contains(''\r'')'
-                      - message: 'is reserved (warren.dlx and warren.unroutable.* are Warren''s own): choose another
-                          name'
-                        rule: self != 'warren.dlx' && !self.startsWith('warren.unroutable.')
+                      - message: 'is reserved (warren.dlx*, warren.retry.*, warren.return.*, warren.alternate.*,
+                          warren.unroutable.* are Warren''s own): choose another name'
+                        rule: '!self.startsWith(''warren.dlx'') && !self.startsWith(''warren.retry.'') && !self.startsWith(''warren.return.'')
+                          && !self.startsWith(''warren.alternate.'') && !self.startsWith(''warren.unroutable.'')'
                       - message: 'must name an exchange: the default exchange cannot be declared or bound'
                         rule: self != ''
                     routingKeys:
@@ -576,6 +582,9 @@ spec:
               deadLetters:
                 description: The messages in that queue at the last resync.
                 type: integer
+              deadLetterExchange:
+                description: The exchange of Warren's that leads to that queue.
+                type: string
             type: object
             default:
               observedGeneration: -1
@@ -584,9 +593,12 @@ spec:
             : oldSelf.metadata.name)'
           message: 'name is immutable: apply a new resource with the new value, then delete this one'
           fieldPath: .spec.name
-        - rule: has(self.spec.name) || (!self.metadata.name.startsWith('amq.') && self.metadata.name != 'warren.dlx')
-          message: 'metadata.name, which is also the name on the broker, is reserved (amq.* by RabbitMQ, warren.dlx
-            by Warren): choose another name, or set spec.name'
+        - rule: has(self.spec.name) || (!self.metadata.name.startsWith('amq.') && !self.metadata.name.startsWith('warren.dlx')
+            && !self.metadata.name.startsWith('warren.retry.') && !self.metadata.name.startsWith('warren.return.')
+            && !self.metadata.name.startsWith('warren.alternate.') && !self.metadata.name.startsWith('warren.unroutable.'))
+          message: 'metadata.name, which is also the name on the broker, is reserved (amq.* by RabbitMQ; warren.dlx*,
+            warren.retry.*, warren.return.*, warren.alternate.*, warren.unroutable.* by Warren): choose another
+            name, or set spec.name'
           fieldPath: .spec.name
         - rule: '!has(self.spec.deadLetter) || !has(self.spec.deadLetter.queue) || self.spec.deadLetter.queue !=
             (has(self.spec.name) ? self.spec.name : self.metadata.name)'

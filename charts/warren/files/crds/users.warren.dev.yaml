@@ -110,6 +110,10 @@ spec:
                     rule: '!(self in [''.'', ''..'']) && !self.contains(''\n'') && !self.contains(''\r'')'
                   - message: 'must not be empty: give a name'
                     rule: self != ''
+                  - message: 'is reserved (warren.dlx*, warren.retry.*, warren.return.*, warren.alternate.*, warren.unroutable.*
+                      are Warren''s own): choose another name'
+                    rule: '!self.startsWith(''warren.dlx'') && !self.startsWith(''warren.retry.'') && !self.startsWith(''warren.return.'')
+                      && !self.startsWith(''warren.alternate.'') && !self.startsWith(''warren.unroutable.'')'
                 maxItems: 256
                 type: array
               publish:
@@ -123,9 +127,10 @@ spec:
                   - message: 'must not be ''.'' or ''..'' or hold a line break, which RabbitMQ''s API cannot address:
                       choose another name'
                     rule: '!(self in [''.'', ''..'']) && !self.contains(''\n'') && !self.contains(''\r'')'
-                  - message: 'is reserved (warren.dlx and warren.unroutable.* are Warren''s own): choose another
-                      name'
-                    rule: self != 'warren.dlx' && !self.startsWith('warren.unroutable.')
+                  - message: 'is reserved (warren.dlx*, warren.retry.*, warren.return.*, warren.alternate.*, warren.unroutable.*
+                      are Warren''s own): choose another name'
+                    rule: '!self.startsWith(''warren.dlx'') && !self.startsWith(''warren.retry.'') && !self.startsWith(''warren.return.'')
+                      && !self.startsWith(''warren.alternate.'') && !self.startsWith(''warren.unroutable.'')'
                 maxItems: 256
                 type: array
               subscribe:
@@ -139,9 +144,10 @@ spec:
                   - message: 'must not be ''.'' or ''..'' or hold a line break, which RabbitMQ''s API cannot address:
                       choose another name'
                     rule: '!(self in [''.'', ''..'']) && !self.contains(''\n'') && !self.contains(''\r'')'
-                  - message: 'is reserved (warren.dlx and warren.unroutable.* are Warren''s own): choose another
-                      name'
-                    rule: self != 'warren.dlx' && !self.startsWith('warren.unroutable.')
+                  - message: 'is reserved (warren.dlx*, warren.retry.*, warren.return.*, warren.alternate.*, warren.unroutable.*
+                      are Warren''s own): choose another name'
+                    rule: '!self.startsWith(''warren.dlx'') && !self.startsWith(''warren.retry.'') && !self.startsWith(''warren.return.'')
+                      && !self.startsWith(''warren.alternate.'') && !self.startsWith(''warren.unroutable.'')'
                   - message: 'must name an exchange: the default exchange cannot be declared or bound'
                     rule: self != ''
                 maxItems: 256
@@ -181,9 +187,10 @@ spec:
                       - message: 'must not be ''.'' or ''..'' or hold a line break, which RabbitMQ''s API cannot
                           address: choose another name'
                         rule: '!(self in [''.'', ''..'']) && !self.contains(''\n'') && !self.contains(''\r'')'
-                      - message: 'is reserved (warren.dlx and warren.unroutable.* are Warren''s own): choose another
-                          name'
-                        rule: self != 'warren.dlx' && !self.startsWith('warren.unroutable.')
+                      - message: 'is reserved (warren.dlx*, warren.retry.*, warren.return.*, warren.alternate.*,
+                          warren.unroutable.* are Warren''s own): choose another name'
+                        rule: '!self.startsWith(''warren.dlx'') && !self.startsWith(''warren.retry.'') && !self.startsWith(''warren.return.'')
+                          && !self.startsWith(''warren.alternate.'') && !self.startsWith(''warren.unroutable.'')'
                       - message: 'must name an exchange: the default exchange cannot be declared or bound'
                         rule: self != ''
                     write:
@@ -262,6 +269,10 @@ spec:
                           rule: '!(self in [''.'', ''..'']) && !self.contains(''\n'') && !self.contains(''\r'')'
                         - message: 'must not be empty: give a name'
                           rule: self != ''
+                        - message: 'is reserved (warren.dlx*, warren.retry.*, warren.return.*, warren.alternate.*,
+                            warren.unroutable.* are Warren''s own): choose another name'
+                          rule: '!self.startsWith(''warren.dlx'') && !self.startsWith(''warren.retry.'') && !self.startsWith(''warren.return.'')
+                            && !self.startsWith(''warren.alternate.'') && !self.startsWith(''warren.unroutable.'')'
                       maxItems: 256
                       type: array
                     publish:
@@ -275,9 +286,10 @@ spec:
                         - message: 'must not be ''.'' or ''..'' or hold a line break, which RabbitMQ''s API cannot
                             address: choose another name'
                           rule: '!(self in [''.'', ''..'']) && !self.contains(''\n'') && !self.contains(''\r'')'
-                        - message: 'is reserved (warren.dlx and warren.unroutable.* are Warren''s own): choose another
-                            name'
-                          rule: self != 'warren.dlx' && !self.startsWith('warren.unroutable.')
+                        - message: 'is reserved (warren.dlx*, warren.retry.*, warren.return.*, warren.alternate.*,
+                            warren.unroutable.* are Warren''s own): choose another name'
+                          rule: '!self.startsWith(''warren.dlx'') && !self.startsWith(''warren.retry.'') && !self.startsWith(''warren.return.'')
+                            && !self.startsWith(''warren.alternate.'') && !self.startsWith(''warren.unroutable.'')'
                       maxItems: 256
                       type: array
                     subscribe:
@@ -291,9 +303,10 @@ spec:
                         - message: 'must not be ''.'' or ''..'' or hold a line break, which RabbitMQ''s API cannot
                             address: choose another name'
                           rule: '!(self in [''.'', ''..'']) && !self.contains(''\n'') && !self.contains(''\r'')'
-                        - message: 'is reserved (warren.dlx and warren.unroutable.* are Warren''s own): choose another
-                            name'
-                          rule: self != 'warren.dlx' && !self.startsWith('warren.unroutable.')
+                        - message: 'is reserved (warren.dlx*, warren.retry.*, warren.return.*, warren.alternate.*,
+                            warren.unroutable.* are Warren''s own): choose another name'
+                          rule: '!self.startsWith(''warren.dlx'') && !self.startsWith(''warren.retry.'') && !self.startsWith(''warren.return.'')
+                            && !self.startsWith(''warren.alternate.'') && !self.startsWith(''warren.unroutable.'')'
                         - message: 'must name an exchange: the default exchange cannot be declared or bound'
                           rule: self != ''
                       maxItems: 256
@@ -333,9 +346,11 @@ spec:
                             - message: 'must not be ''.'' or ''..'' or hold a line break, which RabbitMQ''s API
                                 cannot address: choose another name'
                               rule: '!(self in [''.'', ''..'']) && !self.contains(''\n'') && !self.contains(''\r'')'
-                            - message: 'is reserved (warren.dlx and warren.unroutable.* are Warren''s own): choose
-                                another name'
-                              rule: self != 'warren.dlx' && !self.startsWith('warren.unroutable.')
+                            - message: 'is reserved (warren.dlx*, warren.retry.*, warren.return.*, warren.alternate.*,
+                                warren.unroutable.* are Warren''s own): choose another name'
+                              rule: '!self.startsWith(''warren.dlx'') && !self.startsWith(''warren.retry.'') &&
+                                !self.startsWith(''warren.return.'') && !self.startsWith(''warren.alternate.'')
+                                && !self.startsWith(''warren.unroutable.'')'
                             - message: 'must name an exchange: the default exchange cannot be declared or bound'
                               rule: self != ''
                           write:

@@ -5,7 +5,7 @@ from dataclasses import replace
 from typing import Any, NamedTuple
 
 from warren.api import versions
-from warren.api.names import UNROUTABLE_PREFIX, is_dead_letter_exchange
+from warren.api.names import is_dead_letter_exchange, is_unroutable_exchange
 from warren.api.resource import PAUSED, Resource
 from warren.messages import safety
 from warren.messages.safety import Hazard, Level, QueueSettings
@@ -81,7 +81,7 @@ def _of_the_old_queue(parking: Parking, now: Flow) -> Iterator[Hazard]:
         yield never(f"{cause} Upgrade it, or declare a Queue under a new name, and use warren move.")
     for source in sorted({binding.source for binding in parking.bindings(now.snapshot)}):
         exchange = now.snapshot.entities.get(Key("exchange", source))
-        if is_dead_letter_exchange(source) or source.startswith(UNROUTABLE_PREFIX):
+        if is_dead_letter_exchange(source) or is_unroutable_exchange(source):
             cause = f"{name!r} collects dead or unroutable messages, and the operator keeps that route."
             yield never(f"{cause} {_BY_NEW_NAME}")
         elif exchange and exchange.type not in _ROUTE_BY_BINDING:

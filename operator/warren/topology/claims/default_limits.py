@@ -16,6 +16,7 @@ from warren.topology import kinds
 from warren.topology.flow.cycles import find_cycle
 from warren.topology.flow.graph import Flow
 from warren.topology.flow.settings import Death
+from warren.topology.kinds import dead_letter_groups
 from warren.topology.kinds.shovel import local_key
 from warren.topology.model.desired import BrokerFacts, DesiredEntity, DesiredResource
 
@@ -91,6 +92,7 @@ def lift_default_limits(
         if desired.on_its_own:
             return desired
         stated = replace(resource, spec=spec.model_copy(update={"delivery_limit": -1}))
-        return replace(desired, objects=kinds.expand(stated, broker).objects, on_its_own=desired.objects)
+        in_group = broker._replace(dead_letter_group=dead_letter_groups.group_in(desired))
+        return replace(desired, objects=kinds.expand(stated, in_group).objects, on_its_own=desired.objects)
 
     return list(map(suited, resources))

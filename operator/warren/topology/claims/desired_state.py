@@ -1,12 +1,14 @@
 """The claims held against what the broker has: which resources may act, and so what the broker should hold."""
 
 import operator
+from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
 from warren.api.conditions import Reason, Verdict
+from warren.api.names import is_last_dead_letter_exchange, is_unroutable_exchange
 from warren.api.resource import TAKE_OVER, Ref, Resource
 from warren.topology.claims.ownership import Claims
 from warren.topology.kinds import EXPANSIONS
@@ -105,11 +107,24 @@ class DesiredState:
     def _shows_as_owned(self, desired: DesiredResource, wanted: DesiredObject) -> bool:
         listed = bool(self.shared_policies.ours(wanted.key))
         if wanted.implied:  # Warren's dead-letter queue, left by an earlier release or by a resource of this name.
-            return listed and desired.fallback_binding in self.snapshot.bindings
+            return listed and bool(self.fallback_routes(desired))
         if not desired.resource.owned or desired.record.is_elsewhere or wanted.objection(self.snapshot):
             return False
         had_policy = is_warrens(desired.resource.status.get("policy") or "")
         return listed or not had_policy or not self.snapshot.has(wanted.key)
+
+    def fallback_routes(self, desired: DesiredResource) -> set[Binding]:
+        """Warren's bindings to its dead-letter or unroutable queue: the wanted one, and those of earlier routes."""
+        wanted = desired.fallback_binding
+        return self._fallback_routes.get(wanted._replace(source=""), set()) if wanted else set()
+
+    @cached_property
+    def _fallback_routes(self) -> dict[Binding, set[Binding]]:
+        routes = defaultdict(set)
+        for binding in self.snapshot.bindings:
+            if is_last_dead_letter_exchange(binding.source) or is_unroutable_exchange(binding.source, self.broker.id):
+                routes[binding._replace(source="")].add(binding)
+        return routes
 
     def hides(self, wanted: DesiredEntity) -> tuple[Policy, list[str]] | None:
         """Somebody else's policy that ours outranks or ties with, and the keys of it that are lost."""
@@ -160,7 +175,7 @@ class DesiredState:
             if desired.resource.status.get("hiddenPolicy") == other.name:
                 return None  # Ours hid it before somebody deleted ours.
             remedy = "Put those values into the spec" + (", set managePolicy: false" if key.kind == "queue" else "")
-        elif desired.fallback_binding in self.snapshot.bindings:
+        elif self.fallback_routes(desired):
             return None
         else:
             remedy = "Declare it as a Queue of its own"

@@ -9,6 +9,7 @@ from warren.api.conditions import Reason, Verdict
 from warren.api.resource import PAUSED, Ref, Resource
 from warren.topology import kinds
 from warren.topology.claims.default_limits import lift_default_limits
+from warren.topology.kinds import dead_letter_groups
 from warren.topology.model.desired import BrokerFacts, DesiredResource
 from warren.topology.model.objects import Key, Subject
 from warren.topology.model.records import Record
@@ -26,6 +27,12 @@ class Claims:
     refused: Mapping[Ref, Verdict]
     dependents: Mapping[Subject, Ref]
     """What must not be removed yet, such as a vhost that is being deleted, each with a resource that names it."""
+
+    @cached_property
+    def dead_letter_groups(self) -> dict[str, int]:
+        """By the queue's name."""
+        groups = ((d.resource.object_name, dead_letter_groups.group_in(d)) for d in (*self.staying, *self.leaving))
+        return {name: group for name, group in groups if group is not None}
 
     @cached_property
     def successors(self) -> list[DesiredResource]:
@@ -117,15 +124,19 @@ def _on_cycles(active: Iterable[DesiredResource]) -> Iterator[tuple[Ref, Verdict
 def _expanded(resources: Iterable[Resource[Any]], broker: BrokerFacts, earlier: Claims | None) -> list[DesiredResource]:
     known = {each.resource.ref: each for each in earlier.staying} if earlier and earlier.broker == broker else {}
 
+    oldest_first = sorted(resources, key=lambda each: each.age)
+    earlier_groups = earlier.dead_letter_groups if earlier and earlier.broker.location == broker.location else {}
+    groups = dead_letter_groups.assign(oldest_first, earlier_groups)
+
     def expand(resource: Resource[Any]) -> DesiredResource:
         desired = known.get(resource.ref)
         if desired is None or desired.resource.spec is not resource.spec:
-            desired = kinds.expand(resource, broker)
+            desired = kinds.expand(resource, broker._replace(dead_letter_group=groups.get(resource.object_name)))
         elif desired.resource is resource and desired.predecessor is None:
             return desired
         return replace(desired, resource=resource, record=Record.of(resource, broker.location), predecessor=None)
 
-    return [expand(resource) for resource in sorted(resources, key=lambda each: each.age)]
+    return [expand(resource) for resource in oldest_first]
 
 
 def _inheriting(staying: list[DesiredResource], gone: list[DesiredResource]) -> Iterator[DesiredResource]:
@@ -151,7 +162,7 @@ def resolve_claims(
     """`resources` are those of one Broker that are allowed in one vhost, or else its Vhosts and Users.
 
     The `departed` are those that have gone since the last complete pass.
-    `earlier` claims change nothing in the result. They spare expanding again the specs that have not changed.
+    `earlier` claims keep each queue in its dead-letter group, and spare expanding again the specs that are unchanged.
     """
     others = tuple(
         replace(kinds.expand(resource), record=Record.of(resource, broker.location))

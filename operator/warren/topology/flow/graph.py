@@ -11,7 +11,7 @@ from functools import cached_property
 from typing import NamedTuple, Self
 
 from warren.api.base import Json
-from warren.api.names import DEAD_LETTER_EXCHANGE, is_dead_letter_exchange, is_return_exchange
+from warren.api.names import is_dead_letter_exchange, is_last_dead_letter_exchange, is_return_exchange
 from warren.api.policy_keys import Version
 from warren.topology.flow.routing import LAST_EXCHANGE, LAST_QUEUE, LAST_REASON, Route, Router, routes_as
 from warren.topology.flow.settings import Death, QueueSettings, queue_settings
@@ -184,8 +184,8 @@ class Flow:
             else:
                 found += [DeadLetters(death, key, each) for death, each in routes.items()]
         # Warren's wait queues only put off the end, which is the queue's own dead-letter queue.
-        if DEAD_LETTER_EXCHANGE in route.exchanges:
-            last = self.router.follow(DEAD_LETTER_EXCHANGE, None, {LAST_QUEUE: queue})
+        for exchange in filter(is_last_dead_letter_exchange, sorted(route.exchanges)):
+            last = self.router.follow(exchange, None, {LAST_QUEUE: queue})
             found[:0] = [DeadLetters(None, settings.dead_letter_key, last)] if last.queues else []
         return found
 
@@ -269,7 +269,7 @@ class Flow:
 
     def _sent(self) -> Iterator[tuple[Key, Route]]:
         for key, entity in self.snapshot.entities.items():
-            if key.kind == "exchange" and entity.internal and is_dead_letter_exchange(key.name):
+            if key.kind == "exchange" and is_dead_letter_exchange(key.name):
                 continue  # It only passes on the dead letters of queues, whose own routes say where each one goes.
             routes = [self.unroutable(entity)] if key.kind == "exchange" else self._possible_routes(entity)
             yield from ((key, route) for route in routes if route)

@@ -1,10 +1,9 @@
 """An Exchange expands to an exchange and, with `unroutableQueue`, to that queue and an alternate exchange before it."""
 
-import hashlib
 from collections.abc import Iterator
 
 from warren.api.exchange import ExchangeSpec
-from warren.api.names import MAX_NAME_BYTES, UNROUTABLE_PREFIX, byte_length
+from warren.api.names import unroutable_exchange_name
 from warren.api.resource import Problem, Resource
 from warren.topology.kinds.amqp_tables import table_problems
 from warren.topology.kinds.queue import fallback_queue
@@ -12,15 +11,10 @@ from warren.topology.model.desired import BrokerFacts, DesiredEntity, DesiredRes
 from warren.topology.model.objects import Binding, Entity, Key
 
 
-def unroutable_prefix(broker_id: str) -> str:
-    return f"{UNROUTABLE_PREFIX}{broker_id}:"
-
-
-def _alternate_exchange(broker_id: str, queue: str) -> DesiredEntity:
-    name = unroutable_prefix(broker_id) + queue
-    if byte_length(name) > MAX_NAME_BYTES:
-        name = unroutable_prefix(broker_id) + hashlib.sha256(queue.encode()).hexdigest()[:32]
-    return DesiredEntity(Entity(Key("exchange", name), "fanout", internal=True), implied=True, goes_with_owner=False)
+def unroutable_route(broker_id: str, queue: str) -> tuple[DesiredEntity, Binding]:
+    """The alternate exchange before an unroutable queue, and its binding."""
+    entity = Entity(Key("exchange", unroutable_exchange_name(broker_id, queue)), "fanout")
+    return DesiredEntity(entity, implied=True, goes_with_owner=False), Binding(entity.key.name, Key("queue", queue))
 
 
 def _expand(resource: Resource[ExchangeSpec], spec: ExchangeSpec, broker: BrokerFacts) -> DesiredResource:
@@ -34,9 +28,8 @@ def _expand(resource: Resource[ExchangeSpec], spec: ExchangeSpec, broker: Broker
     )
     definition = dict(spec.extra_policy or {})
     if spec.unroutable_queue:
-        alternate = _alternate_exchange(broker.id, spec.unroutable_queue)
+        alternate, binding = unroutable_route(broker.id, spec.unroutable_queue)
         queue = fallback_queue(spec.unroutable_queue, goes_with_owner=False)
-        binding = Binding(alternate.key.name, queue.key)
         definition["alternate-exchange"] = alternate.key.name
         main = DesiredEntity(entity, definition, needs=(*binding.ends, binding))
         return DesiredResource(resource, (main, alternate, queue), fallback_binding=binding)

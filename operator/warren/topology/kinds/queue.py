@@ -2,20 +2,22 @@
 
 from collections.abc import Iterator
 
-from warren.api.names import DEAD_LETTER_EXCHANGE
+from warren.api.names import DeadLetterExchange
 from warren.api.policy_keys import policy_key
 from warren.api.queue import DeadLetter, QueueSpec
 from warren.api.resource import Problem, Resource
 from warren.topology.kinds import wait_queues
 from warren.topology.kinds.amqp_tables import table_problems
+from warren.topology.kinds.dead_letter_groups import recorded_group
 from warren.topology.model.desired import BrokerFacts, DesiredEntity, DesiredResource, Expansion
 from warren.topology.model.objects import Binding, Entity, Key, Subject
 from warren.topology.policies.definition import KEEPS_EVERYTHING, dead_letter_queue, queue_definition, stated_keys
 from warren.topology.policies.shared import dead_letter_binding
 
-_DEAD_LETTER_EXCHANGE = DesiredEntity(
-    Entity(Key("exchange", DEAD_LETTER_EXCHANGE), "headers", internal=True), implied=True, goes_with_owner=False
-)
+
+def dead_letter_exchange(name: str) -> DesiredEntity:
+    """It is not internal, since RabbitMQ 4.3 would leave it out of an export and then refuse that file's bindings."""
+    return DesiredEntity(Entity(Key("exchange", name), "headers"), implied=True, goes_with_owner=False)
 
 
 def fallback_queue(name: str, *, goes_with_owner: bool) -> DesiredEntity:
@@ -42,15 +44,21 @@ def _expand(resource: Resource[QueueSpec], spec: QueueSpec, broker: BrokerFacts)
     entity = Entity(
         key, spec.type, spec.arguments or {}, durable=spec.durable is not False, auto_delete=bool(spec.auto_delete)
     )
-    definition, unsupported = queue_definition(key.name, spec, broker.version)
+    group = (recorded_group(resource) or 0) if broker.dead_letter_group is None else broker.dead_letter_group
+    definition, unsupported = queue_definition(key.name, spec, broker.version, group)
     listed = (Binding.of(b.exchange, key, rk, b.arguments) for b in spec.bindings or () for rk in b.routing_keys)
     bindings = tuple(dict.fromkeys(listed))
     if name := dead_letter_queue(key.name, spec):
-        binding = dead_letter_binding(key.name, name)
+        binding = dead_letter_binding(DeadLetterExchange(group).name, key.name, name)
         main = DesiredEntity(entity, definition, needs=(*binding.ends, binding))
-        objects = (main, _DEAD_LETTER_EXCHANGE, fallback_queue(name, goes_with_owner=route.queue is None))
+        objects = (
+            main,
+            dead_letter_exchange(binding.source),
+            fallback_queue(name, goes_with_owner=route.queue is None),
+        )
         plain = DesiredResource(resource, objects, bindings, binding, unsupported)
-        return wait_queues.with_retries(plain, spec.retry.delays, broker) if spec.retry and spec.retry.delays else plain
+        delays = spec.retry and spec.retry.delays
+        return wait_queues.with_retries(plain, group, delays, broker) if delays else plain
     main = DesiredEntity(entity, definition, _ruled_out(route, entity), needs=_own_route(route))
     return DesiredResource(resource, (main,), bindings, unsupported=unsupported)
 

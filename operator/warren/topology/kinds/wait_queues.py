@@ -1,24 +1,25 @@
 """What `retry.delays` adds to a Queue, and how those objects are known again on a broker.
 
-With `delays: [10s, 1m]`, the queue `emails` dead-letters into `warren.retry.10s-1m`:
+With `delays: [10s, 1m]`, the queue `emails` of group 0 dead-letters into `warren.retry.0.10s-1m`:
 
-    warren.retry.10s-1m          rejected, back from wait 1  →  warren.wait.emails.2.1m
-      │ otherwise                rejected, back from wait 2  →  warren.dlx
-    warren.retry.10s-1m.first    rejected                    →  warren.wait.emails.1.10s
+    warren.retry.0.10s-1m          rejected, back from wait 1  →  warren.wait.emails.2.1m
+      │ otherwise                  rejected, back from wait 2  →  warren.dlx.0
+    warren.retry.0.10s-1m.first    rejected                    →  warren.wait.emails.1.10s
       │ otherwise
-    warren.dlx                                               →  emails.dlq
+    warren.dlx.0                                               →  emails.dlq
 
 Each wait queue expires into an exchange of its own, `warren.return.emails.N`, which is bound to `emails` alone.
 RabbitMQ stamps that exchange on the message when it is rejected again, and so counts the attempts.
 
-The two headers exchanges are named after the delays. So queues with equal delays share a policy, and an edit takes
-effect in one policy write: no message ever meets both the old bindings and the new, or neither.
+The two headers exchanges are named after the delays. So a group's queues with equal delays share a policy, and an edit
+takes effect in one policy write: no message ever meets both the old bindings and the new, or neither.
 """
 
 import functools
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from itertools import pairwise
 
 from warren.api import names, versions
 from warren.api.conditions import Reason, Verdict
@@ -58,8 +59,13 @@ class RetryObject(DesiredEntity):
 
 def _exchange(name: str, exchange_type: str, mark: str, alternate: str | None = None) -> RetryObject:
     arguments = {MARK: mark, **({"alternate-exchange": alternate} if alternate else {})}
-    entity = Entity(Key("exchange", name), exchange_type, arguments, internal=True)
+    entity = Entity(Key("exchange", name), exchange_type, arguments)
     return RetryObject(entity, implied=True, goes_with_owner=False)
+
+
+def retry_exchanges(head: names.DeadLetterExchange) -> list[RetryObject]:
+    """The two that come before the group's dead-letter exchange."""
+    return [_exchange(each.name, "headers", _SHARED, alternate.name) for each, alternate in pairwise(head.chain)]
 
 
 def way_back(queue: str, exchange: str) -> tuple[RetryObject, Binding]:
@@ -92,17 +98,15 @@ def _lacks(broker: BrokerFacts) -> str | None:
     return None if broker.message_containers else "the feature flag message_containers"
 
 
-def with_retries(plain: DesiredResource, delays: Sequence[str], broker: BrokerFacts) -> DesiredResource:
+def with_retries(plain: DesiredResource, group: int, delays: Sequence[str], broker: BrokerFacts) -> DesiredResource:
     """`plain` is the Queue with just its dead-letter route, which stays as the end of the chain."""
     if lacking := _lacks(broker):
         reason = f"retry.delays needs {lacking}, so a rejected message is a dead letter at once"
         return replace(plain, unsupported="; ".join(filter(None, (plain.unsupported, reason))))
     main, waits = plain.entities[0], [milliseconds(delay) for delay in delays]
-    queue, (retry, first) = main.key.name, names.retry_exchange_names(waits)
-    objects = [
-        _exchange(retry, "headers", _SHARED, alternate=first),
-        _exchange(first, "headers", _SHARED, alternate=names.DEAD_LETTER_EXCHANGE),
-    ]
+    queue, head = main.key.name, names.DeadLetterExchange.of(group, waits)
+    retry, first, last = (each.name for each in head.chain)
+    objects = retry_exchanges(head)
     onward, returns, came_through = [], [], None
     for position, delay in enumerate(waits, 1):
         exchange, back = way_back(queue, names.return_exchange_name(queue, position))
@@ -111,7 +115,7 @@ def with_retries(plain: DesiredResource, delays: Sequence[str], broker: BrokerFa
         onward.append(_on_rejection(retry if came_through else first, queue, came_through, wait_queue.key))
         returns.append(back)
         came_through = back.source
-    onward.append(_on_rejection(retry, queue, came_through, Key("exchange", names.DEAD_LETTER_EXCHANGE)))
+    onward.append(_on_rejection(retry, queue, came_through, Key("exchange", last)))
     main = replace(
         main,
         definition={**main.definition, "dead-letter-exchange": retry},
@@ -127,15 +131,20 @@ def served_queue(entity: Entity) -> Key | None:
     return Key("queue", mark) if mark and isinstance(mark, str) and is_named_so(entity.key.name) else None
 
 
-def is_retry_exchange(entity: Entity) -> bool:
-    """Whether it is one of the headers exchanges that queues with equal delays share."""
-    return entity.arguments.get(MARK) == _SHARED and names.is_dead_letter_exchange(entity.key.name)
+def return_exchange(wait_queue: Entity) -> str:
+    return str(wait_queue.arguments.get("x-dead-letter-exchange"))
+
+
+def is_foreign_retry_exchange(entity: Entity) -> bool:
+    """Whether somebody else made an exchange with the name of one that queues with equal delays share."""
+    found = names.DeadLetterExchange.named(entity.key.name)
+    return bool(found and found.delays) and entity.arguments.get(MARK) != _SHARED
 
 
 @functools.lru_cache(maxsize=16384)
 def retried_queue(binding: Binding) -> Key | None:
     """The queue whose rejected messages a binding takes to their next wait, or to their end."""
-    if binding.source == names.DEAD_LETTER_EXCHANGE or not names.is_dead_letter_exchange(binding.source):
+    if names.is_last_dead_letter_exchange(binding.source) or not names.is_dead_letter_exchange(binding.source):
         return None
     source = binding.arguments.get(SOURCE_HEADER)
     return Key("queue", source) if isinstance(source, str) else None

@@ -38,6 +38,8 @@ class BrokerFacts(NamedTuple):
     compact_patterns: bool = False
     own_vhosts: Mapping[str, Limits] = {}
     """The caps on the vhost of each namespace that has its own."""
+    dead_letter_group: int | None = None
+    """For the Queue that is being expanded. By default it stays in the group that its status names."""
 
 
 class Obstacle(NamedTuple):

@@ -85,6 +85,6 @@ async def converge(plan: Plan, broker: Broker, secrets: Secrets | None) -> Plan:
         steps = [step for step in plan.steps if progress.allows(step)]
         for step in steps:
             progress.begin(step, plan.snapshot)
-        progress.rerouted.update(rerouted_by(plan.state, steps))
+        progress.rerouted.update(rerouted_by(plan, steps))
         plan = await broker.apply(plan, steps)
     return plan

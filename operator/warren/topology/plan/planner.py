@@ -8,15 +8,13 @@ by `safety.check` before they are made.
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
 
-from warren.api.names import is_dead_letter_exchange
 from warren.api.resource import Ref
 from warren.topology.claims.desired_state import DesiredState
 from warren.topology.flow.graph import Flow
-from warren.topology.kinds.exchange import unroutable_prefix
 from warren.topology.model import parking
 from warren.topology.model.desired import DesiredEntity, DesiredObject
 from warren.topology.model.marks import marks_of, unmark
-from warren.topology.model.objects import Binding, Entity, Key, Snapshot, Subject
+from warren.topology.model.objects import Binding, Key, Snapshot, Subject
 from warren.topology.model.progress import Progress
 from warren.topology.model.steps import Bind, Declare, Delete, Step, Unbind
 from warren.topology.plan import deletion, half_made, transitions
@@ -24,7 +22,8 @@ from warren.topology.plan.buffers import Buffers
 from warren.topology.plan.draining import Draining
 from warren.topology.plan.hash_rings import keeping_rings
 from warren.topology.plan.made_again import MadeAgain
-from warren.topology.policies import packing
+from warren.topology.plan.rerouting import Rerouting
+from warren.topology.policies import guard, packing
 from warren.topology.policies.shared import dead_letter_source
 from warren.topology.safety.check import Check, subjects_of
 from warren.topology.safety.holds import Hold
@@ -37,8 +36,9 @@ class Plan:
         self.state = state
         self.progress = progress
         self.snapshot = state.snapshot
-        self.transitions = transitions.decide(state, progress)
-        self.draining = Draining(state, progress)
+        self.rerouting = Rerouting(state)
+        self.transitions = transitions.decide(state, progress, self.rerouting.targets)
+        self.draining = Draining(state, progress, self.rerouting)
         self.made_again = MadeAgain(state)
         self._buffers = Buffers(state, progress)
         self._deletions = deletion.Deletions(state, progress)
@@ -99,8 +99,8 @@ class Plan:
         new = {key: targets[key] for key in state.entities if key in targets and key not in self.snapshot.entities}
         yield packing.additions(policies, new)
         yield [step for step in packing.removals(policies, new, state.taken_over) if step.removed] if new else []
-        yield self._writes(each for each in state.entities.values() if self._can_declare(each))
-        yield self._writes(exchange for exchange, _ in self.draining.ways_back)
+        yield guard.writes(self.snapshot, self._vhost, self._wanted_entities)
+        yield self._writes(each for each in self._wanted_entities.values() if self._can_declare(each))
         binds = [Bind(binding) for binding in self._wanted_bindings if self._can_bind(binding)]
         yield [bind for bind in binds if bind.binding.destination.kind == "queue"]
         # An exchange that is fed before its queues are bound drops what its source's alternate would have kept.
@@ -122,12 +122,22 @@ class Plan:
     def _removals(self, holds: Mapping[Subject, Hold]) -> Iterator[Sequence[Step]]:
         yield [Unbind(binding, self.snapshot.bindings[binding]) for binding in dict.fromkeys(self._unused_bindings())]
         yield from self._deletions.stages(self._deletions.plans, holds)
-        yield [Delete(key) for key in self._unused_alternate_exchanges()]
         marks = marks_of(self.snapshot, self.state.broker.id)
         yield [unmark(mark) for mark in marks if not self.snapshot.has(mark.on) and mark.on not in self.state.objects]
         yield from self.draining.removals()
         yield self.made_again.removals()
         yield self._buffers.removals()
+        # Last, so that no other stage comes between this and making them again.
+        yield [Delete(key) for key in self.rerouting.internal_return_exchanges()]
+        yield guard.removals(self.snapshot, self._vhost, self._wanted_entities)
+
+    @property
+    def _vhost(self) -> str:
+        return self.state.broker.location.vhost or self.state.broker.default_vhost
+
+    @cached_property
+    def _wanted_entities(self) -> dict[Key, DesiredEntity]:
+        return {**self.rerouting.exchanges, **self.state.entities}
 
     def _overdue_deletions(self, holds: Mapping[Subject, Hold]) -> Iterator[Sequence[Step]]:
         """Moving many queues between policies takes minutes, which a deletion that has waited does not sit out."""
@@ -165,7 +175,7 @@ class Plan:
     def _wanted_bindings(self) -> dict[Binding, None]:
         wanted = [b for desired in self.state.active for b in (desired.fallback_binding, *desired.bindings) if b]
         wanted += [binding for desired in self.state.active for binding in desired.retry_bindings]
-        wanted += [binding for _, binding in self.draining.ways_back]
+        wanted += self.rerouting.bindings
         wanted += [parking.through(key) for key in self.made_again.parked_queues() if not self.missed_its_policy(key)]
         return dict.fromkeys([*wanted, *deletion.bindings_to_restore(self.state.claims)])
 
@@ -192,42 +202,19 @@ class Plan:
             for binding in desired.record.bindings:
                 if binding in self.snapshot.bindings and binding not in self.state.bindings_in_use:
                     yield binding
-        replaced_by = {desired.main.key: desired.fallback_binding for desired in self.state.active if desired.main}
-        for binding in self.snapshot.bindings:
-            if binding not in self._wanted_bindings and (source := dead_letter_source(binding)):
-                found = self.snapshot.entities.get(source)
-                if found is None:
-                    unused = source not in self.state.claims.holders and not self.state.shared_policies.of(source)
-                else:
-                    unused = source in self.state.objects and self._routes_elsewhere(found, replaced_by.get(source))
-                if unused:
-                    yield binding
-
-    def _routes_elsewhere(self, source: Entity, replacement: Binding | None) -> bool:
-        if replacement:
-            return replacement in self.snapshot.bindings
-        listed = (s.policy.definition.get("dead-letter-exchange") for s in self.state.shared_policies.of(source.key))
-        in_effect = self.state.effects.now(source, "dead-letter-exchange")
-        return source.running and not any(map(is_dead_letter_exchange, (in_effect, *listed)))
-
-    def _unused_alternate_exchanges(self) -> list[Key]:
-        """Warren's exchanges before unroutable queues that no policy points at any more. Their queues stay."""
-        prefix = unroutable_prefix(self.state.broker.id)
-        ours = [key for key in self.snapshot.entities if key.kind == "exchange" and key.name.startswith(prefix)]
-        used = [policy.definition.get("alternate-exchange") for policy in self.snapshot.policies.values()]
-        return [key for key in ours if key not in self.state.objects and key.name not in used]
 
 
-def rerouted_by(state: DesiredState, steps: Sequence[Step]) -> set[Key]:
+def rerouted_by(plan: Plan, steps: Sequence[Step]) -> set[Key]:
     """The queues that may hold dead letters for which these steps open a route."""
-    opened = [step.binding for step in steps if isinstance(step, Bind)]
+    state, opened = plan.state, [step.binding for step in steps if isinstance(step, Bind)]
     ends: set[object] = {*opened, *(binding.ends[0] for binding in opened if not dead_letter_source(binding))}
     ends.update(step.entity.key for step in steps if isinstance(step, Declare) and step.entity.key.kind == "queue")
+    senders = [key for key, wanted in state.entities.items() if not ends.isdisjoint(wanted.route)]
+    senders += [key for key, way_back in plan.rerouting.ways_back.items() if way_back in ends]
     return {
         key
-        for key, wanted in state.entities.items()
-        if not ends.isdisjoint(wanted.route)
-        and (found := state.snapshot.entities.get(key))
+        for key in senders
+        if (found := state.snapshot.entities.get(key))
         and (policy := state.effects.policy(found))
         and state.effects.holds_dead_letters(found, policy.definition)
     }

@@ -1,5 +1,6 @@
 """The settings that each name should have right now. An edit that would lose messages is deferred or staged."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 from warren.api.conditions import Reason, Verdict
@@ -139,8 +140,9 @@ def _change_form(state: DesiredState, result: Transitions) -> None:
                     result.targets.setdefault(key, shared.settings)
 
 
-def decide(state: DesiredState, progress: Progress) -> Transitions:
-    result = Transitions()
+def decide(state: DesiredState, progress: Progress, rerouted: Mapping[Key, Settings]) -> Transitions:
+    """`rerouted` has the new settings of retained objects."""
+    result = Transitions(dict(rerouted))
     for key, wanted in state.entities.items():
         if found := state.snapshot.entities.get(key):
             _decide_one(state, wanted, found, progress, result)

@@ -5,7 +5,7 @@ from typing import Any
 from pydantic.alias_generators import to_snake
 
 from warren.api.base import Json
-from warren.api.names import DEAD_LETTER_EXCHANGE, DEAD_LETTER_SUFFIX
+from warren.api.names import DEAD_LETTER_SUFFIX, DeadLetterExchange
 from warren.api.policy_keys import POLICY_KEYS, UNLIMITED, Version, policy_key
 from warren.api.queue import DeadLetter, QueueSpec
 from warren.api.versions import DEFAULT_DELIVERY_LIMIT
@@ -42,13 +42,13 @@ def stated_keys(spec: QueueSpec) -> Json:
     return keys
 
 
-def queue_definition(name: str, spec: QueueSpec, version: Version) -> tuple[Json, str | None]:
+def queue_definition(name: str, spec: QueueSpec, version: Version, group: int = 0) -> tuple[Json, str | None]:
     """The queue's policy keys, and what this version of RabbitMQ made Warren leave out."""
     if not spec.manage_policy:
         return {}, None
     keys, arguments = {**(spec.extra_policy or {}), **stated_keys(spec)}, spec.arguments or {}
     if dead_letter_queue(name, spec):
-        keys["dead-letter-exchange"] = DEAD_LETTER_EXCHANGE
+        keys["dead-letter-exchange"] = DeadLetterExchange(group).name
 
     def default(key: str, value: Any) -> None:
         if f"x-{key}" not in arguments:

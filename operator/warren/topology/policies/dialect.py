@@ -2,7 +2,7 @@
 
 from warren.api import versions
 from warren.api.base import Json
-from warren.api.names import DEAD_LETTER_EXCHANGE
+from warren.api.names import is_last_dead_letter_exchange
 from warren.api.policy_keys import UNLIMITED, Version
 
 
@@ -24,7 +24,7 @@ def with_no_limit_as(definition: Json, unlimited: int | None) -> Json:
 
 
 def routed_by_name(definition: Json, dead_letter_queue: str | None) -> Json:
-    """For RabbitMQ 3.13 without `message_containers`, which does not set the header that `warren.dlx` routes by."""
-    if dead_letter_queue is None or definition.get("dead-letter-exchange") != DEAD_LETTER_EXCHANGE:
+    """For RabbitMQ 3.13 without `message_containers`, which does not set the header that Warren routes by."""
+    if dead_letter_queue is None or not is_last_dead_letter_exchange(definition.get("dead-letter-exchange")):
         return definition
     return {**definition, "dead-letter-exchange": "", "dead-letter-routing-key": dead_letter_queue}

@@ -15,14 +15,14 @@ from dataclasses import dataclass
 from typing import NamedTuple, Self
 
 from warren.api.base import Json
-from warren.api.names import DEAD_LETTER_EXCHANGE
+from warren.api.names import is_last_dead_letter_exchange
 from warren.api.policy_keys import federates
 from warren.topology.model.objects import Binding, Key, Policy, Snapshot, canonical
 from warren.topology.policies import patterns
 
 _NAME = re.compile(r"warren:([^:]+):([0-9a-f]{12}):(\d+)")
 # Hosted brokers add these to every policy.
-_HOSTED_KEYS = ("ha-mode", "ha-params", "ha-sync-mode", "ha-promote-on-shutdown", "queue-version")
+HOSTED_KEYS = ("ha-mode", "ha-params", "ha-sync-mode", "ha-promote-on-shutdown", "queue-version")
 SOURCE_HEADER = "x-last-death-queue"
 
 
@@ -59,17 +59,17 @@ def broker_ids(snapshot: Snapshot) -> frozenset[str]:
     return frozenset(match[1] for match in map(_NAME.fullmatch, snapshot.policies) if match)
 
 
-def dead_letter_binding(source: str, dead_letter_queue: str) -> Binding:
+def dead_letter_binding(exchange: str, source: str, dead_letter_queue: str) -> Binding:
     """Routes by the header that RabbitMQ stamps, so no policy needs a routing key and queues can share one."""
     arguments = {"x-match": "all-with-x", SOURCE_HEADER: source}
-    return Binding.of(DEAD_LETTER_EXCHANGE, Key("queue", dead_letter_queue), "", arguments)
+    return Binding.of(exchange, Key("queue", dead_letter_queue), "", arguments)
 
 
 @functools.lru_cache(maxsize=16384)
 def dead_letter_source(binding: Binding) -> Key | None:
     """The queue whose dead letters a binding carries, if Warren made it for that."""
-    source = binding.arguments.get(SOURCE_HEADER) if binding.source == DEAD_LETTER_EXCHANGE else None
-    if isinstance(source, str) and binding == dead_letter_binding(source, binding.destination.name):
+    source = binding.arguments.get(SOURCE_HEADER) if is_last_dead_letter_exchange(binding.source) else None
+    if isinstance(source, str) and binding == dead_letter_binding(binding.source, source, binding.destination.name):
         return Key("queue", source)
     return None
 
@@ -91,7 +91,7 @@ class SharedPolicy:
 
 
 def _settings_behind(policy: Policy, expected: str) -> Settings | None:
-    added = [key for key in _HOSTED_KEYS if key in policy.definition]
+    added = [key for key in HOSTED_KEYS if key in policy.definition]
     for count in range(len(added) + 1):
         for ignored in itertools.combinations(added, count):
             definition = {key: value for key, value in policy.definition.items() if key not in ignored}

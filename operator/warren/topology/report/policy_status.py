@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from warren.api.conditions import Reason, Verdict
-from warren.api.names import DEAD_LETTER_EXCHANGE
+from warren.api.names import is_last_dead_letter_exchange
 from warren.topology.claims.desired_state import DesiredState
 from warren.topology.model.desired import DesiredEntity, DesiredResource
 from warren.topology.model.objects import Entity
@@ -25,7 +25,7 @@ def _overridden(plan: Plan, desired: DesiredResource, wanted: DesiredEntity, fou
         value, source = state.effects.value(found, key, policy.definition if policy else {})
         if same(key, value, expected):
             continue
-        if expected == DEAD_LETTER_EXCHANGE and _reaches_by_argument(plan, found, desired.fallback_queue or ""):
+        if is_last_dead_letter_exchange(expected) and _reaches_by_argument(plan, found, desired.fallback_queue or ""):
             continue
         if source == "policy":
             assert policy

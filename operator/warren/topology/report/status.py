@@ -103,8 +103,9 @@ def _entity_fields(plan: Plan, desired: DesiredResource, main: DesiredEntity) ->
         fields["policy"] = found and found.policy
     if main.key.kind == "queue":
         name = desired.fallback_queue
-        in_place = desired.fallback_binding in snapshot.bindings or resource.status.get("deadLetterQueue") == name
+        in_place = plan.state.fallback_routes(desired) or resource.status.get("deadLetterQueue") == name
         fields["deadLetterQueue"] = name if in_place else None
+        fields["deadLetterExchange"] = desired.fallback_binding.source if desired.fallback_binding else None
         if not (name and in_place and Key("queue", name) in snapshot.entities):
             fields["deadLetters"] = None
         elif name in snapshot.messages:

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import pytest
 
-from warren.api.names import DEAD_LETTER_EXCHANGE, return_exchange_name
+from warren.api.names import return_exchange_name
 from warren.topology.flow.findings import Findings
 from warren.topology.flow.graph import Flow
 from warren.topology.flow.losses import Intent
@@ -211,7 +211,12 @@ def test_no_false_alarm(things):
 @pytest.mark.parametrize(("bound", "lost"), [("work", False), ("dlq", True)])
 @pytest.mark.parametrize("source", ["work", "dlq"])
 def test_a_shovel_keeps_the_key_of_a_message_that_was_published_by_name(source, bound, lost):
-    things = queue("work", to=DEAD_LETTER_EXCHANGE), dead_letter_binding("work", "dlq"), queue("dlq"), queue("kept")
+    things = (
+        queue("work", to="warren.dlx.0"),
+        dead_letter_binding("warren.dlx.0", "work", "dlq"),
+        queue("dlq"),
+        queue("kept"),
+    )
     retry = bind(return_exchange_name("work", 1), "work")
     found = findings(
         *things, retry, bind("amq.direct", "kept", bound), shovel(source, exchange="amq.direct"), of=SHOVEL

@@ -13,6 +13,7 @@ from warren.topology.model.progress import Progress
 from warren.topology.model.steps import Declare, DeletePolicy, PutPolicy
 from warren.topology.plan.planner import Plan
 from warren.topology.policies import matching, patterns
+from warren.topology.policies.guard import GUARD
 from warren.topology.policies.shared import SharedPolicies
 from warren.topology.safety.overlay import after
 
@@ -56,7 +57,7 @@ def test_the_rules_hold_after_every_write_even_when_passes_are_cut_short(history
         whole = simulated(claims, snapshot)
         assert {outcome.verdict.reason for outcome in whole.outcomes.values()} <= {"Ready"}
         assert simulated(claims, whole.after).steps == ()
-        assert all(patterns.has_form(policy.pattern, compact) for policy in whole.after.policies.values())
+        assert all(patterns.has_form(p.pattern, compact) for p in whole.after.policies.values() if p != GUARD)
         old, new = definitions(snapshot), definitions(whole.after)
         current, cut_at = snapshot, round(share * len(whole.steps))
         for number, step in enumerate(whole.steps, 1):

@@ -82,8 +82,10 @@ def _likely_binding(claims: Claims) -> Binding | None:
     """One that is declared and, by its resource's status, exists."""
     for desired in claims.staying:
         if desired.resource.ref not in claims.refused:
-            if desired.fallback_queue and desired.fallback_queue == desired.resource.status.get("deadLetterQueue"):
-                return desired.fallback_binding
+            binding, status = desired.fallback_binding, desired.resource.status
+            recorded = status.get("deadLetterExchange"), status.get("deadLetterQueue")
+            if binding and recorded == (binding.source, binding.destination.name):
+                return binding
             if desired.bindings and desired.bindings[0] in desired.record.bindings:
                 return desired.bindings[0]
     return None
