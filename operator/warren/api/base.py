@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from typing import Any, ClassVar, Self
 
 from pydantic import BaseModel, ConfigDict, GetCoreSchemaHandler, GetJsonSchemaHandler, model_validator
-from pydantic.alias_generators import to_camel
+from pydantic.alias_generators import to_camel, to_snake
 from pydantic.json_schema import JsonSchemaValue
 from pydantic_core import CoreSchema, PydanticCustomError, core_schema
 
@@ -29,6 +29,12 @@ class Rule:
     message: str
     field: str = ""
     """The dotted path below the value that an error points at."""
+    allows_edit: Callable[[Any, Any], bool] | None = None
+    """For a rule whose CEL has `oldSelf`: whether the first value may become the second."""
+
+    @classmethod
+    def on_edit(cls, cel: str, allows: Callable[[Any, Any], bool], message: str, field: str) -> Self:
+        return cls(cel, lambda _: True, message, field, allows)
 
     def check(self, value: Any) -> Any:
         if not self.holds(value):
@@ -50,9 +56,10 @@ class Rule:
 
 def immutable(field: str, remedy: str) -> Rule:
     """A rule that `field` cannot change. It goes on the parent, since CEL skips the rules of an unset field."""
-    return Rule(
+    name = to_snake(field)
+    return Rule.on_edit(
         f"has(self.{field}) == has(oldSelf.{field}) && (!has(self.{field}) || self.{field} == oldSelf.{field})",
-        lambda _: True,  # Only the API server knows the earlier value.
+        lambda old, new: old.model_dump(include={name}) == new.model_dump(include={name}),
         f"{field} is immutable: {remedy}",
         field,
     )

@@ -63,9 +63,9 @@ class Kind(Generic[S]):
 
 
 _NAME = "(has(self.spec.name) ? self.spec.name : self.metadata.name)"
-_KEEPS_NAME = Rule(
+_KEEPS_NAME = Rule.on_edit(
     f"{_NAME} == {_NAME.replace('self', 'oldSelf')}",
-    lambda _: True,
+    lambda old, new: old.name == new.name,
     f"name is immutable: {NEW_RESOURCE}",
     "spec.name",
 )

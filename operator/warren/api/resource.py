@@ -122,6 +122,20 @@ def _check(kind: Kind[T], raw: Any, name: str) -> tuple[T | None, tuple[Problem,
     return (None if broken else spec), broken
 
 
+def refused_edits(old: Resource[Any], new: Resource[Any]) -> list[Problem]:
+    """What the API server refuses in an update, though it would take it in a new resource."""
+    if old.spec is None or new.spec is None:
+        return []
+    named = Named(old.object_name, old.spec), Named(new.object_name, new.spec)
+    checks = [(rule, rule.field, named) for rule in KINDS[new.ref.kind].rules]
+    checks += [(rule, f"spec.{rule.field}", (old.spec, new.spec)) for rule in new.spec.rules]
+    return [
+        Problem(tuple(path.split(".")), rule.message)
+        for rule, path, values in checks
+        if rule.allows_edit and not rule.allows_edit(*values)
+    ]
+
+
 def _text(raw: Any, *path: str) -> str | None:
     for key in path:
         raw = raw.get(key) if isinstance(raw, dict) else None

@@ -49,16 +49,16 @@ class SuperStreamSpec(InVhost):
             "give either partitions or routingKeys, not both",
             "routingKeys",
         ),
-        Rule(
+        Rule.on_edit(
             f"{_PARTITIONS} >= {_PARTITIONS.replace('self', 'oldSelf')}",
-            lambda _: True,
+            lambda old, new: (new.partitions or DEFAULT_PARTITIONS) >= (old.partitions or DEFAULT_PARTITIONS),
             "partitions may only grow, or the last streams would be left with unread messages: use a new name",
             "partitions",
         ),
-        Rule(
+        Rule.on_edit(
             "has(self.routingKeys) == has(oldSelf.routingKeys) && (!has(self.routingKeys)"
             f" || {_KEYS}.startsWith({_KEYS.replace('self', 'oldSelf')}))",
-            lambda _: True,
+            lambda old, new: (new.routing_keys and new.routing_keys[: len(old.keys)]) == old.routing_keys,
             "routingKeys may only be added at the end, since clients rely on their order: keep the others as they were",
             "routingKeys",
         ),

@@ -9,10 +9,11 @@ from typing import Any
 from warren.api.base import Json
 from warren.broker.channels import sees_all_channels
 from warren.broker.depth import Totals
-from warren.broker.errors import NotFound, NotRabbitMQ, Refused
+from warren.broker.errors import NotFound, NotRabbitMQ, Refused, Unauthorized
 from warren.broker.management import Management
 from warren.broker.queues import SETTINGS, QueueReader, is_stopped
 from warren.topology.kinds import types_read_in_a_vhost
+from warren.topology.kinds.vhost import MAX_QUEUES, parse_limits
 from warren.topology.model.marks import MARKS, read_mark
 from warren.topology.model.objects import OPERATOR_POLICY, Binding, Entity, Key, ObjectType, Policy, Snapshot
 from warren.topology.model.steps import Bind, Declare, DeletePolicy, PutPolicy, Step, Unbind, Write
@@ -231,6 +232,25 @@ async def read_snapshot(management: Management, vhost: str | None, types: Sequen
     """A vhost without its depths or, for None, the server."""
     snapshot = await read_structure(management, vhost) if vhost else Snapshot()
     return replace(snapshot, objects=await read_objects(management, vhost, types))
+
+
+async def can_read(management: Management, vhost: str | None) -> bool:
+    """Whether this user may list a vhost or, for None, the server's users."""
+    try:
+        await management.rows(*(("policies", vhost) if vhost else ("users",)), columns="name")
+    except (NotFound, Unauthorized):
+        return False
+    return True
+
+
+async def read_max_queues(management: Management, vhost: str) -> int | None:
+    """None where there is no limit, or this user may not see it."""
+    try:
+        rows = await management.rows("vhost-limits", vhost)
+    except Refused:
+        return None
+    with management.expecting_fields():
+        return parse_limits(rows[0]).get(MAX_QUEUES) if rows else None
 
 
 async def read_consumers(management: Management, vhost: str) -> Counter[str] | None:

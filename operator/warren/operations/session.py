@@ -4,10 +4,8 @@ import contextlib
 import difflib
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
-from typing import Any
 from urllib.parse import unquote, urlsplit
 
-from warren.api import access
 from warren.api.broker import BrokerSpec
 from warren.api.conditions import Verdict
 from warren.api.endpoint import Endpoint
@@ -15,13 +13,13 @@ from warren.api.kinds import BROKER, QUEUE, VHOST, Kind
 from warren.api.queue import QueueSpec
 from warren.api.resource import Ref, Resource, T, parse
 from warren.api.syntax import is_name
-from warren.api.vhost import Limits
 from warren.kube import endpoints, secrets
 from warren.kube.client import Kube, path, resource_path
 from warren.kube.errors import KubeError
 from warren.kube.resources import list_bodies
 from warren.operations.connection import BrokerConnection, GivenUrls, explain
 from warren.operations.errors import Failure
+from warren.operations.gather import allow_list
 from warren.topology.claims.addresses import address_of
 
 
@@ -106,30 +104,14 @@ class Session:
             )
         self._addresses = addresses
 
-    async def refusal(
-        self,
-        broker: Resource[BrokerSpec],
-        namespace: str,
-        vhost: str,
-        links: bool = False,
-        vhosts: Iterable[Resource[Any]] | None = None,
-    ) -> Verdict | None:
-        """Why the Broker does not let the namespace use the vhost. `vhosts` stand in for the cluster's Vhosts."""
+    async def refusal(self, broker: Resource[BrokerSpec], namespace: str, vhost: str) -> Verdict | None:
+        """Why the Broker does not let the namespace use the vhost."""
         assert broker.spec is not None
-        own = None
-        if vhost == namespace != broker.namespace and any(entry.own_vhost for entry in broker.spec.allow or ()):
-            known = await self.all(VHOST, namespace) if vhosts is None else vhosts
-            own = access.own_vhost_refusal(broker.ref, namespace, known)
-        refused = access.refusal(broker.ref, broker.spec, namespace, None, vhost, links, own)
-        if refused and (labels := await self._labels_for(broker.spec, namespace)):
-            return access.refusal(broker.ref, broker.spec, namespace, labels, vhost, links, own)
-        return refused
+        may_be_own = vhost == namespace != broker.namespace and any(each.own_vhost for each in broker.spec.allow or ())
+        vhosts = await self.all(VHOST, namespace) if may_be_own else []
+        return await allow_list.refusal(broker.ref, broker.spec, namespace, vhost, False, vhosts, self.labels)
 
-    async def own_vhost_limits(self, broker: Resource[BrokerSpec], namespace: str) -> Limits | None:
-        assert broker.spec is not None
-        return access.own_vhost_limits(broker.spec, namespace, await self._labels_for(broker.spec, namespace))
-
-    async def _labels_for(self, spec: BrokerSpec, namespace: str) -> Mapping[str, str] | None:
+    async def labels(self, spec: BrokerSpec, namespace: str) -> Mapping[str, str] | None:
         if not any(entry.namespace_selector for entry in spec.allow or ()):
             return None
         if namespace not in self._labels:

@@ -73,7 +73,7 @@ def test_an_edit_that_the_api_server_would_refuse(world):
     world.apply(resource("Queue", "jobs"))
     edit = yaml.safe_dump(resource("Queue", "jobs", name="other", brokerRef={"name": "absent"}))
     refusal = warren(world, "plan", "-", input=edit, exits=1).stderr
-    assert "spec.name: is immutable" in refusal and "spec.brokerRef: is immutable" in refusal
+    assert "spec.name: name is immutable" in refusal and "spec.brokerRef: brokerRef is immutable" in refusal
 
 
 @pytest.mark.parametrize("field", ["brokerRef", "name"])
@@ -84,7 +84,7 @@ def test_to_spell_out_an_immutable_default_is_an_edit(bare_world, field):
     edit = resource("User", "app", **{field: defaults[field]})
     with pytest.raises(HttpError, match=f"{field} is immutable"):
         world.apply(edit)
-    assert f"spec.{field}: is immutable" in warren(world, "plan", "-", input=yaml.safe_dump(edit), exits=1).stderr
+    assert f"{field} is immutable" in warren(world, "plan", "-", input=yaml.safe_dump(edit), exits=1).stderr
 
 
 def secret(name, password):

@@ -126,7 +126,7 @@ def test_a_key_waits_a_moment_for_the_rest_of_the_same_apply():
 
 def test_plan_warns_when_a_key_loses_its_last_queue():
     vhost = Vhost(exchange("x"), queue("work", "x", "a", "b", "c"), queue("other", "x", "b"))
-    (warning,) = vhost.apply(queue("work", "x", "a")).warnings
+    ((_, warning),) = vhost.apply(queue("work", "x", "a")).warnings
     assert "with key 'c'" in warning and "reach no queue" in warning
 
 

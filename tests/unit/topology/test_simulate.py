@@ -25,7 +25,7 @@ def play(spec, snapshot):
     ],
 )
 def test_only_a_tighter_limit_is_warned_of(loose, tight):
-    (warning,) = play(tight, play(loose, Snapshot()).after).warnings
+    ((_, warning),) = play(tight, play(loose, Snapshot()).after).warnings
     assert "from now on" in warning
     assert play(loose, play(tight, Snapshot()).after).warnings == ()
 

@@ -10,9 +10,8 @@ from warren import clock
 from warren.api import access, versions
 from warren.api.broker import BrokerSpec
 from warren.api.conditions import Reason, Verdict, invalid
-from warren.api.default_vhost import vhost_of
 from warren.api.endpoint import Endpoint
-from warren.api.kinds import BROKER, VHOST
+from warren.api.kinds import BROKER
 from warren.api.resource import FINALIZER, Ref, Resource
 from warren.api.units import seconds
 from warren.api.vhost import Limits
@@ -24,6 +23,7 @@ from warren.kube.client import Kube, path
 from warren.kube.errors import KubeError
 from warren.kube.secrets import Missing
 from warren.operations.brokers import Connection
+from warren.operations.gather import allow_list, members
 from warren.runtime import metrics
 from warren.runtime.cache import Cache
 from warren.runtime.status_writer import StatusWriter
@@ -102,9 +102,7 @@ class BrokerController:
         return seconds(spec.resync_interval) if spec else None
 
     def vhost_of(self, resource: Resource[Any]) -> str | None:
-        """None while the resource names no vhost and its Broker is missing."""
-        spec = self.spec(resource.broker) if resource.broker else None
-        return vhost_of(resource, spec) if spec else resource.vhost
+        return members.vhost_of(self, resource)
 
     def cluster(self, broker: Ref) -> str | None:
         """The RabbitMQ that this Broker last reached."""
@@ -130,14 +128,8 @@ class BrokerController:
         spec = self.spec(broker)
         if spec is None:
             return None
-        own = None
-        if vhost == namespace:
-            vhosts = self._cache.on_broker(broker).get(None, {}).values()
-            own = access.own_vhost_refusal(broker, namespace, (each for each in vhosts if each.ref.kind == VHOST.name))
-        refused = access.refusal(broker, spec, namespace, None, vhost, links, own)
-        if refused and (labels := await self._labels_for(spec, namespace)):
-            return access.refusal(broker, spec, namespace, labels, vhost, links, own)
-        return refused
+        on_server = self._cache.on_broker(broker).get(None, {}).values()
+        return await allow_list.refusal(broker, spec, namespace, vhost, links, on_server, self._labels_for)
 
     async def own_vhost_limits(self, broker: Ref, namespace: str) -> Limits | None:
         spec = self.spec(broker)

@@ -82,7 +82,9 @@ def lift_default_limits(
     resources: Sequence[DesiredResource], broker: BrokerFacts, others: Sequence[DesiredResource] = ()
 ) -> list[DesiredResource]:
     """The resources of one vhost, each with the limit that suits it among the rest and among the `others` there."""
-    vhost = [*resources, *others]
+    # A resource that loses its name to another has no say. The owner keeps it, and otherwise the oldest gets it.
+    ranked = sorted((*resources, *others), key=lambda each: (not each.resource.owned, each.resource.age))
+    vhost = list({each.main.key if each.main else each.resource.ref: each for each in reversed(ranked)}.values())
     unlimited = {*_dead_letter_queues(vhost), *_shovel_sources(vhost), *_retry_loops(vhost)}
 
     def suited(desired: DesiredResource) -> DesiredResource:

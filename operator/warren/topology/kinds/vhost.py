@@ -16,6 +16,8 @@ from warren.topology.model.objects import Key, ObjectType, Snapshot
 from warren.topology.model.steps import Step, Write
 from warren.topology.policies.shared import broker_ids
 
+MAX_QUEUES = "max-queues"
+
 
 @dataclass(frozen=True)
 class Vhost:
@@ -65,7 +67,7 @@ def limit_writes(key: Key, present: Mapping[str, int], wanted: Mapping[str, int]
 
 
 def _by_name(limits: Limits) -> dict[str, int]:
-    given = {"max-connections": limits.max_connections, "max-queues": limits.max_queues}
+    given = {"max-connections": limits.max_connections, MAX_QUEUES: limits.max_queues}
     return {name: -1 if value is None else value for name, value in given.items()}
 
 

@@ -7,7 +7,7 @@ from warren.api import versions
 from warren.api.names import is_wait_queue
 from warren.api.policy_keys import POLICY_KEYS, Version
 from warren.api.units import age_in_seconds
-from warren.topology.model.objects import Snapshot
+from warren.topology.model.objects import Key, Snapshot
 from warren.topology.policies.effective import Effects, describe, same
 
 
@@ -17,7 +17,7 @@ def _bound(limit: object) -> float:
     return math.inf if number is None or number < 0 else number
 
 
-def new_discards(before: Snapshot, after: Snapshot, version: Version) -> Iterator[str]:
+def new_discards(before: Snapshot, after: Snapshot, version: Version) -> Iterator[tuple[Key, str]]:
     was, will = Effects(before, version), Effects(after, version)
     for key, old in before.entities.items():
         if key.kind != "queue":
@@ -28,13 +28,13 @@ def new_discards(before: Snapshot, after: Snapshot, version: Version) -> Iterato
         queue = f"{key} ({'unknown depth' if count is None else f'{count} messages'})"
         new = after.entities.get(key)
         if new is None:
-            yield f"The {queue} is deleted."
+            yield key, f"The {queue} is deleted."
             continue
         routed = will.now(new, "dead-letter-exchange") is not None
         drops = will.now(new, "overflow") in (None, "drop-head")
         starts_dropping = drops and was.now(old, "overflow") not in (None, "drop-head")
         if was.now(old, "dead-letter-exchange") is not None and not routed:
-            yield f"The {queue} stops dead-lettering: what is rejected or expires is discarded."
+            yield key, f"The {queue} stops dead-lettering: what is rejected or expires is discarded."
         holds = {"always": True, "dropping the oldest": drops, "not dead-lettering": not routed}
         for name, limit in POLICY_KEYS.items():
             if limit.discards is None or not holds[limit.discards.when]:
@@ -45,4 +45,4 @@ def new_discards(before: Snapshot, after: Snapshot, version: Version) -> Iterato
             starts = starts_dropping and limit.discards.when == "dropping the oldest"
             if value is not None and (starts or _bound(value) < _bound(earlier)) and not same(name, value, -1):
                 outcome = limit.discards.outcome.format(fate="dead-lettered" if routed else "discarded")
-                yield f"On {queue}, {describe(name, value)} from now on: {outcome}."
+                yield key, f"On {queue}, {describe(name, value)} from now on: {outcome}."

@@ -1,18 +1,20 @@
 """A pass against a copy of the snapshot: what the operator would write, and how it would end."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Mapping, Sequence, Set
 from dataclasses import dataclass
+from typing import Any, NamedTuple
 
+from warren.api.conditions import Reason, Verdict
 from warren.api.names import is_wait_queue
-from warren.api.resource import Ref
+from warren.api.resource import Ref, Resource
 from warren.api.risks import ACCEPT_RISK, Risk, unaccepted
 from warren.topology.claims.desired_state import DesiredState
 from warren.topology.claims.ownership import Claims
 from warren.topology.flow.graph import Flow
-from warren.topology.model.objects import Snapshot
+from warren.topology.model.objects import Snapshot, Subject
 from warren.topology.model.progress import Progress
-from warren.topology.model.steps import Step
+from warren.topology.model.steps import Declare, Step
 from warren.topology.plan.converge import Secrets, converge
 from warren.topology.plan.planner import Plan
 from warren.topology.policies.discards import new_discards
@@ -22,33 +24,58 @@ from warren.topology.report.status import Outcome, held_risks, outcome_of
 from warren.topology.safety import overlay
 
 
+class Caution(NamedTuple):
+    about: Ref | None
+    text: str
+
+
 @dataclass(frozen=True)
 class Simulation:
     steps: tuple[Step, ...]
     outcomes: dict[Ref, Outcome]
-    warnings: tuple[str, ...]
+    warnings: tuple[Caution, ...]
+    before: Snapshot
     after: Snapshot
     risks: dict[Ref, tuple[Risk, ...]]
     """The findings that it would leave, apart from those that are accepted."""
+    resources: Mapping[Subject, Ref]
+    """The resource on whose behalf each object and binding is written."""
+    existing: Set[Ref]
+    """The resources whose own object is on the broker beforehand."""
 
 
 class _SimulatedBroker:
-    def __init__(self) -> None:
+    def __init__(self, max_queues: int | None) -> None:
         self.steps: list[Step] = []
+        self._max_queues = math.inf if max_queues is None or max_queues < 0 else max_queues
 
     async def prepare(self, plan: Plan) -> Plan:
         return plan
 
     async def apply(self, plan: Plan, steps: Sequence[Step]) -> Plan:
+        queues, made = sum(key.kind == "queue" for key in plan.snapshot.entities), []
         for step in steps:
-            self.steps.append(step)
+            is_queue = isinstance(step, Declare) and step.entity.key.kind == "queue"
+            if is_queue and queues >= self._max_queues:
+                plan.progress.fail(step, self._over_limit(step))
+                continue
+            queues += is_queue
+            made.append(step)
             plan.progress.succeed(step)
-        return plan.again(overlay.after(plan.snapshot, steps))
+        self.steps += made
+        return plan.again(overlay.after(plan.snapshot, made))
+
+    def _over_limit(self, step: Step) -> Verdict:
+        return Verdict(
+            Reason.REJECTED,
+            f"RabbitMQ would refuse to {step}, because the vhost's maxQueues is {self._max_queues}. Dead-letter queues "
+            "and wait queues count too. Raise that limit, or declare fewer queues.",
+        )
 
 
-def _risks(plan: Plan) -> dict[Ref, tuple[Risk, ...]]:
+def _risks(plan: Plan, workers: Iterable[Resource[Any]]) -> dict[Ref, tuple[Risk, ...]]:
     review = Review()
-    review.update(plan.state)
+    review.update(plan.state, workers)
     return {
         each.resource.ref: unaccepted(
             (*(review.risks(each, 0) or ()), *held_risks(plan, each)), each.resource.annotations.get(ACCEPT_RISK, "")
@@ -57,18 +84,40 @@ def _risks(plan: Plan) -> dict[Ref, tuple[Risk, ...]]:
     }
 
 
-async def simulate(claims: Claims, snapshot: Snapshot, secrets: Secrets | None = None) -> Simulation:
-    """Assumes that RabbitMQ accepts every step, and skips the waits that end by themselves."""
+def _resources(state: DesiredState) -> dict[Subject, Ref]:
+    """An object that several queues need goes to the oldest, and one that a resource declares to that."""
+    acting = (*state.active, *state.claims.leaving)
+    needed = ((d, (*d.subjects, *d.retry_bindings, *filter(None, [d.fallback_binding]))) for d in reversed(acting))
+    found = {subject: desired.resource.ref for desired, subjects in needed for subject in subjects}
+    return found | {key: holder.ref for key, holder in state.claims.holders.items()}
+
+
+async def simulate(
+    claims: Claims,
+    snapshot: Snapshot,
+    secrets: Secrets | None = None,
+    workers: Iterable[Resource[Any]] = (),
+    max_queues: int | None = None,
+) -> Simulation:
+    """Assumes that RabbitMQ accepts every step within `max_queues`, and skips the waits that end by themselves."""
     drained = (key for key in snapshot.entities if is_wait_queue(key.name) and snapshot.messages.get(key.name) == 0)
     progress = Progress(
         deferred_for=dict.fromkeys((*snapshot.entities, *snapshot.bindings, *snapshot.objects), math.inf),
         idle_for=dict.fromkeys(drained, math.inf),
     )
-    broker = _SimulatedBroker()
+    broker, version = _SimulatedBroker(max_queues), claims.broker.version
     plan = await converge(Plan(DesiredState(claims, snapshot), progress), broker, secrets)
-    outcomes = {desired.resource.ref: outcome_of(plan, desired) for desired in plan.state.claims.staying}
-    hiding = (event.message for outcome in outcomes.values() for event in outcome.events)
-    recorded = [binding for each in (*claims.staying, *claims.leaving) for binding in each.record.bindings]
-    unrouted = left_without_a_queue(recorded, Flow(snapshot, claims.broker.version), plan.flow)
-    warnings = (*new_discards(snapshot, plan.snapshot, claims.broker.version), *unrouted, *hiding)
-    return Simulation(tuple(broker.steps), outcomes, warnings, plan.snapshot, _risks(plan))
+    staying, resources = plan.state.claims.staying, _resources(plan.state)
+    outcomes = {desired.resource.ref: outcome_of(plan, desired) for desired in staying}
+    recorded = [binding for each in (*staying, *claims.leaving) for binding in each.record.bindings]
+    losses: tuple[tuple[Subject, str], ...] = (
+        *new_discards(snapshot, plan.snapshot, version),
+        *left_without_a_queue(recorded, Flow(snapshot, version), plan.flow),
+    )
+    warnings = (
+        *(Caution(resources.get(subject), text) for subject, text in losses),
+        *(Caution(ref, event.message) for ref, outcome in outcomes.items() for event in outcome.events),
+    )
+    existing = {each.resource.ref for each in staying if each.objects and snapshot.has(each.objects[0].key)}
+    risks = _risks(plan, workers)
+    return Simulation(tuple(broker.steps), outcomes, warnings, snapshot, plan.snapshot, risks, resources, existing)

@@ -1,115 +1,96 @@
-"""`warren plan`: lay the files over the cluster's resources, simulate the passes, and print what comes of it."""
+"""A plan as text, as Markdown for a pull request, and as JSON."""
 
-from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
-from typing import Any
-
-import typer
+import re
+import textwrap
+from collections import Counter
+from collections.abc import Iterator
 
 from warren.api.base import Json
-from warren.api.conditions import Reason, Verdict, ready_condition, recorded_risks
-from warren.api.kinds import BROKER, KINDS, WORKER
-from warren.api.resource import Ref, Resource
-from warren.cli.commands.plan.overlay import immutable_edits, overlay
-from warren.cli.commands.plan.simulate import Passes, Result
-from warren.cli.options import Output
-from warren.cli.output import counted, print_json, say
-from warren.manifests.loading import Manifests, fail_on, load_valid
-from warren.operations.session import Session
+from warren.cli.output import counted, printable
+from warren.operations.plan.entries import Action, Entry
+from warren.operations.plan.forecast import Forecast
 
-_UNSEEN = (
-    "You may not list Warren's resources across the cluster, so claims and bindings from other namespaces "
-    "are left out of this plan."
-)
+_SIGNS = {Action.CREATE: "+", Action.ADOPT: "+", Action.CHANGE: "~", Action.REPAIR: "~", Action.KEEP: " "}
+_NOTES = {Action.ADOPT: " (adopts what is on the broker)", Action.REPAIR: " (its spec stays as it is)"}
+_WIDTH = 120
+_MOST_WRITES = 3
 
 
-def _others(manifests: Manifests, kind: str) -> Iterator[Json]:
-    bodies = (document.body for document in manifests.others)
-    return (body for body in bodies if body.get("kind") == kind and isinstance(body.get("metadata"), dict))
+def _entry(entry: Entry) -> Iterator[str]:
+    """A new resource takes one line, since the reviewer has its manifest."""
+    heading, details = f"{_SIGNS[entry.action]} {entry.ref}{_NOTES.get(entry.action, '')}", list(entry.details)
+    if entry.action in (Action.CREATE, Action.ADOPT) and details:
+        room = max(_WIDTH - len(heading) - 2, 20)
+        heading, details = f"{heading}  {textwrap.shorten('; '.join(details), room, placeholder=' …')}", []
+    elif entry.action is Action.REPAIR and len(details) > _MOST_WRITES:
+        details[_MOST_WRITES:] = [f"and {counted(len(details) - _MOST_WRITES, 'other write')}"]
+    yield heading
+    yield from (f"!   {text.removeprefix(f'{entry.ref} ')}" for text in entry.warnings)
+    if entry.problem:
+        yield f"!   would not be Ready. {entry.problem.reason}: {entry.problem.message}"
+    yield from (f"    {text}" for text in details)
 
 
-async def _live(session: Session, given: Sequence[Resource[Any]]) -> tuple[dict[Ref, Resource[Any]], bool]:
-    """The cluster's resources, and whether those are all of them."""
-    live, complete = {}, True
-    for kind in KINDS.values():
-        if kind is not WORKER:
-            found, everywhere = await session.all_visible(kind, {resource.namespace for resource in given})
-            live.update({resource.ref: resource for resource in found})
-            complete &= everywhere
-    for ref in {resource.broker for resource in given if resource.broker} - live.keys():
-        if broker := await session.find(BROKER, ref.namespace, ref.name):
-            live[ref] = broker
-    return live, complete
+def _steps(plan: Forecast) -> Iterator[str]:
+    for each in plan.passes:
+        if each.simulation and each.simulation.steps:
+            yield from (f"{each.scope}:", *(f"  {step}" for step in each.simulation.steps), "")
 
 
-async def _simulate(session: Session, manifests: Manifests) -> tuple[Result, dict[Ref, Verdict]]:
-    """Also the verdicts worth telling: the files' own resources that are not Ready, and others that they change."""
-    given = [resource for resource in manifests.resources if resource.ref.kind != WORKER.name]
-    live, complete = await _live(session, given)
-    fail_on(manifests.diagnostic(r.ref, p) for r in given if r.ref in live for p in immutable_edits(r, live[r.ref]))
-    after = overlay(live.values(), given)
-    for metadata in (body["metadata"] for body in _others(manifests, "Namespace")):
-        if isinstance(labels := metadata.get("labels"), dict):
-            session.new_labels[str(metadata.get("name"))] = labels
-    secrets = {
-        (str(body["metadata"].get("namespace") or session.namespace), str(body["metadata"].get("name"))): body
-        for body in _others(manifests, "Secret")
+def _summary(plan: Forecast) -> str:
+    actions = Counter[Action](entry.action for entry in plan.entries if entry.action is not Action.KEEP)
+    writes = sum(len(each.simulation.steps) for each in plan.passes if each.simulation)
+    parts = [f"{actions[action]} to {action}" for action in Action if actions[action]]
+    if not writes:
+        return f"{', '.join(parts)}. No changes to the broker." if parts else "No changes to the broker."
+    return ", ".join([*parts, counted(writes, "write")]) + " to the broker. Nothing was written."
+
+
+def _body(plan: Forecast) -> list[str]:
+    return [*(line for entry in plan.entries for line in _entry(entry)), *(f"! {text}" for text in plan.other_warnings)]
+
+
+def as_text(plan: Forecast, with_steps: bool) -> list[str]:
+    body = _body(plan)
+    return [*body, *([""] if body else []), *(_steps(plan) if with_steps else ()), _summary(plan)]
+
+
+def _fenced(language: str, lines: list[str]) -> list[str]:
+    """Within a fence that is longer than any in it, users' text stays text."""
+    lines = [printable(line) for line in lines]
+    fence = "`" * max([3, *(len(run) + 1 for line in lines for run in re.findall("`+", line))])
+    return [f"{fence}{language}", *lines, fence, ""] if lines else []
+
+
+def as_markdown(plan: Forecast, with_steps: bool) -> list[str]:
+    counts = {"warning": len(plan.warnings), "problem": sum(bool(entry.problem) for entry in plan.entries)}
+    alerts = " and ".join(counted(count, noun) for noun, count in counts.items() if count)
+    steps = _fenced("text", list(_steps(plan))) if with_steps else []
+    return [
+        "### Warren plan",
+        "",
+        f"**{alerts}.** {_summary(plan)}" if alerts else _summary(plan),
+        "",
+        *_fenced("diff", _body(plan)),
+        *(["<details><summary>Each write</summary>", "", *steps, "</details>"] if steps else []),
+    ]
+
+
+def as_json(plan: Forecast) -> Json:
+    return {
+        "resources": [
+            {**each.ref._asdict(), "action": each.action, "warnings": each.warnings, "details": each.details}
+            for each in plan.entries
+        ],
+        "steps": [
+            {"broker": f"{scope.broker.namespace}/{scope.broker.name}", "vhost": scope.vhost, "step": str(step)}
+            for scope, _, run in plan.passes
+            for step in (run.steps if run else ())
+        ],
+        "warnings": plan.warnings,
+        "problems": [
+            {**each.ref._asdict(), "reason": each.problem.reason, "message": each.problem.message}
+            for each in sorted(plan.entries, key=lambda each: each.ref)
+            if each.problem
+        ],
     }
-
-    # An edit of a Broker, of its allow list or its priority say, reaches every resource that names it.
-    edited = {r.ref for r in given if r.ref.kind == BROKER.name and (r.ref not in live or live[r.ref].spec != r.spec)}
-    touched: defaultdict[Ref, list[Resource[Any]]] = defaultdict(list)
-    for resource in after.values():
-        if resource.broker and (resource.ref in manifests.documents or resource.broker in edited):
-            touched[resource.broker].append(resource)
-    session.check_overrides(after[ref] for ref in touched if ref in after)
-    result = Result()
-    for ref in sorted({*touched, *edited}):
-        connection = await session.connect(after.get(ref) or await session.broker(ref))
-        await Passes(session, connection, after, secrets, result).run(touched[ref])
-        if not complete and connection.spec.allow and _UNSEEN not in result.warnings:
-            result.warnings.append(_UNSEEN)
-    result.warnings += (
-        f"{ref} would be AtRisk. {risk}"
-        for ref, risks in sorted(result.risks.items())
-        for risk in risks
-        if ref in manifests.documents or risk.reason not in dict(recorded_risks(live[ref].status))
-    )
-    return result, {
-        ref: verdict
-        for ref, verdict in sorted(result.verdicts.items())
-        if not verdict.ready and (ref in manifests.documents or _reason(live, ref) != verdict.reason)
-    }
-
-
-def _reason(live: Mapping[Ref, Resource[Any]], ref: Ref) -> str:
-    return str((ready_condition(live[ref].status) or {}).get("reason", Reason.READY))
-
-
-async def show(session: Session, files: Sequence[str], *, output: Output, strict: bool) -> None:
-    result, problems = await _simulate(session, load_valid(files, session.namespace))
-    sections = [section for section in result.sections if section.steps]
-    if output is Output.json:
-        print_json(
-            {
-                "steps": [
-                    {"broker": f"{s.broker.namespace}/{s.broker.name}", "vhost": s.vhost, "step": step}
-                    for s in sections
-                    for step in s.steps
-                ],
-                "warnings": result.warnings,
-                "problems": [{**r._asdict(), "reason": v.reason, "message": v.message} for r, v in problems.items()],
-            }
-        )
-    else:
-        for section in sections:
-            where = "vhosts and users" if section.vhost is None else f"vhost {section.vhost!r}"
-            say(f"{section.broker}, {where}:", *(f"  {step}" for step in section.steps), "")
-        if result.warnings:
-            say("Warnings:", *(f"  {warning}" for warning in result.warnings), "")
-        if problems:
-            say("Would not be Ready:", *(f"  {ref}: {v.reason}. {v.message}" for ref, v in problems.items()), "")
-        steps = sum(len(section.steps) for section in sections)
-        say(f"{counted(steps, 'step')}. Nothing was written." if steps else "No changes to the broker.")
-    if strict and (result.warnings or problems):
-        raise typer.Exit(1)

@@ -20,16 +20,16 @@ from warren.broker.management import Management
 from warren.broker.snapshot import read_consumers, vhosts_in_use
 from warren.kube.errors import KubeError
 from warren.operations.brokers import Connection
+from warren.operations.gather import members
+from warren.operations.gather.claims import ClaimsReader
+from warren.operations.gather.members import Scope
+from warren.operations.gather.other_brokers import OtherBrokers
 from warren.runtime import metrics
 from warren.runtime.controllers.context import Context
-from warren.runtime.controllers.topology import members
-from warren.runtime.controllers.topology.claimants import Claimants
 from warren.runtime.controllers.topology.drift_watch import DriftWatch, LastPass
 from warren.runtime.controllers.topology.finalizers import Finalizers, Headway
-from warren.runtime.controllers.topology.members import Scope
-from warren.runtime.controllers.topology.other_brokers import OtherBrokers
 from warren.runtime.controllers.topology.reconcile import Memory, Pass
-from warren.runtime.controllers.topology.refusals import Refusals
+from warren.runtime.controllers.topology.refusals import Refusals, report_all
 from warren.runtime.leader import NotLeader
 from warren.runtime.readings import VhostReading, reading_of
 from warren.runtime.status_writer import in_parallel
@@ -154,7 +154,7 @@ class TopologyController:
             if last and any(each.deleted_at is not None and FINALIZER in each.finalizers for each in allowed):
                 return await self._pass(scope, last, allowed, connection)
             self._forget(scope)
-            await members.report_all(context, allowed, connection)
+            await report_all(context, allowed, connection)
             return None
         if not (scope.vhost or allowed):
             self._forget(scope)
@@ -210,10 +210,10 @@ class TopologyController:
     ) -> float | None:
         """With `unavailable`, the pass only carries out deletions, and the other resources get that verdict."""
         state, started = self._states.setdefault(scope, _State()), clock.monotonic()
-        claimants = Claimants(self._context, self._other_brokers, connection, scope, state.memory.claims, unavailable)
+        reader = ClaimsReader(self._context, self._other_brokers, connection, scope, state.memory.claims, unavailable)
         try:
             async with self._turn(scope, connection) as management:
-                work = Pass(self._context, self._finalizers, claimants, management, state.memory)
+                work = Pass(self._context, self._finalizers, reader, management, state.memory)
                 try:
                     plan = await work.run()
                 except (NotFound, Unauthorized):
@@ -235,7 +235,7 @@ class TopologyController:
             raise
         except Exception as error:
             state.tried_at = started
-            return await self._crashed(scope, claimants, allowed, error)
+            return await self._crashed(scope, reader, allowed, error)
         self._other_brokers.can_read[scope] = True
         state.failures, state.tried_at, state.confirmed_at = 0, started, clock.monotonic()
         took = clock.monotonic() - started
@@ -269,7 +269,7 @@ class TopologyController:
         self._forget(scope)
         self._other_brokers.can_read[scope] = False
         verdict = unreadable(scope.vhost)
-        await members.report_all(self._context, allowed, verdict)
+        await report_all(self._context, allowed, verdict)
         if scope.vhost:
             event = Event(EventReason.RETAINED, f"Nothing was deleted. {verdict.message}", warning=True)
             leaving = (each for each in allowed if each.deleted_at is not None and FINALIZER in each.finalizers)
@@ -288,20 +288,20 @@ class TopologyController:
         is_stale = clock.monotonic() - state.confirmed_at > 2 * connection.resync
         if (state.failures > 1 or is_stale) and context.brokers.get(scope.broker) == connection:
             verdict = Verdict(Reason.BROKER_UNAVAILABLE, f"A call to RabbitMQ failed: {error}")
-            await members.report_all(context, allowed, verdict)
+            await report_all(context, allowed, verdict)
         return min(connection.resync, backoff(state.failures))
 
     async def _crashed(
-        self, scope: Scope, claimants: Claimants, allowed: list[Resource[Any]], error: Exception
+        self, scope: Scope, reader: ClaimsReader, allowed: list[Resource[Any]], error: Exception
     ) -> float:
         """Go on without the resources that cause the error. If none does by itself, all are told of it."""
         log.error("The pass of %s failed", scope, exc_info=error)
         metrics.internal_error()
         self._other_brokers.can_read.setdefault(scope, None)
         self.readings.pop((scope.broker, scope.vhost or ""), None)
-        if await claimants.quarantine():
+        if await reader.quarantine():
             return AT_ONCE
-        await members.report_all(self._context, allowed, internal_error(error, "working on this vhost"))
+        await report_all(self._context, allowed, internal_error(error, "working on this vhost"))
         self._states[scope].failures += 1
         return backoff(self._states[scope].failures)
 

@@ -12,8 +12,8 @@ from warren.api.resource import Ref
 from warren.broker.changes import glance
 from warren.broker.errors import BrokerError
 from warren.operations.brokers import Connection
+from warren.operations.gather.members import Scope
 from warren.runtime.controllers.broker import BrokerController
-from warren.runtime.controllers.topology.members import Scope
 from warren.runtime.workqueue import WorkQueue
 from warren.topology.model.objects import Policy
 

@@ -1,21 +1,15 @@
-"""Sets the marks that `topology.plan.made_again` acts on, and asks each marked queue's members about their logs."""
+"""Sets the marks that `topology.plan.made_again` acts on."""
 
-import contextlib
 from collections.abc import Sequence
-from dataclasses import replace
 
-from warren import clock
 from warren.api import versions
-from warren.broker import idle, raft
-from warren.broker.errors import BrokerError
+from warren.broker import raft
 from warren.broker.management import Management
 from warren.topology.claims.desired_state import DesiredState
-from warren.topology.model.objects import Key, RaftLog, Snapshot
+from warren.topology.model.objects import Key, Snapshot
 from warren.topology.model.parking import mark_for
 from warren.topology.model.steps import Declare, Delete, DeleteIfIdle, Step
-from warren.topology.plan.made_again import marked_queues
 
-_BUDGET_SECONDS = 10.0
 # A node can be cut off just after its member has answered, so the names of deleted queues are kept for a while.
 _MOST_REMEMBERED = 10_000
 
@@ -53,16 +47,3 @@ class DeletedQueues:
             return []
         owned = {key for desired in state.active if desired.resource.owned for key in desired.record.objects}
         return [key for key in made if key in self._gone or key in owned]
-
-
-async def with_logs(management: Management, vhost: str, snapshot: Snapshot) -> Snapshot:
-    """A queue that there is no time for, or whose members do not all answer, waits for the next pass."""
-    logs, deadline = {}, clock.monotonic() + _BUDGET_SECONDS
-    for key in marked_queues(snapshot):
-        if snapshot.entities[key].type == "quorum" and clock.monotonic() < deadline:
-            with contextlib.suppress(BrokerError):
-                if (fresh := await raft.has_fresh_log(management, vhost, key.name)) is not None:
-                    logs[key] = RaftLog.FRESH if fresh else RaftLog.OLD_AND_IN_USE
-    if old := [key.name for key, log in logs.items() if log is not RaftLog.FRESH]:
-        logs |= {Key("queue", name): RaftLog.OLD for name in await idle.idle_queues(management, vhost, old)}
-    return replace(snapshot, logs=logs) if logs != snapshot.logs else snapshot

@@ -1,6 +1,5 @@
 """One pass: read the resources and the broker, converge, and report. It is the live broker of `topology.converge`."""
 
-import contextlib
 import logging
 import math
 from collections.abc import Awaitable, Collection, Mapping, Sequence
@@ -9,22 +8,22 @@ from typing import TypeVar
 
 from warren import clock
 from warren.api.conditions import Reason, Verdict
-from warren.api.kinds import VHOST, WORKER
+from warren.api.kinds import WORKER
+from warren.api.units import seconds
 from warren.broker import idle
 from warren.broker.depth import Totals, read_totals
-from warren.broker.errors import NotFound, Unauthorized
 from warren.broker.management import Management
 from warren.broker.pinned import PinnedBroker
-from warren.broker.snapshot import read_structure, with_totals
+from warren.broker.snapshot import with_totals
 from warren.kube.credentials import Credentials
 from warren.kube.errors import KubeError
+from warren.operations.gather.claims import ClaimsMemory, ClaimsReader
+from warren.operations.gather.details import StartWatch, with_contents, with_logs, with_queue_states
 from warren.runtime.controllers.context import Context
-from warren.runtime.controllers.topology.claimants import Claimants, ClaimsMemory
 from warren.runtime.controllers.topology.finalizers import Finalizers
-from warren.runtime.controllers.topology.made_again import DeletedQueues, with_logs
+from warren.runtime.controllers.topology.made_again import DeletedQueues
 from warren.runtime.controllers.topology.report import Report
 from warren.runtime.controllers.topology.risks import RiskWatch
-from warren.runtime.controllers.topology.starts import StartWatch
 from warren.runtime.status_writer import in_parallel
 from warren.topology import kinds
 from warren.topology.claims.desired_state import DesiredState
@@ -96,13 +95,13 @@ class Pass:
         self,
         context: Context,
         finalizers: Finalizers,
-        claimants: Claimants,
+        reader: ClaimsReader,
         management: Management,
         memory: Memory,
     ) -> None:
-        connection, scope = claimants.connection, claimants.scope
+        connection, scope = reader.connection, reader.scope
         self._context = context
-        self._claimants = claimants
+        self._reader = reader
         self._finalizers = finalizers
         self._report = Report(context.status_writer, finalizers, scope.broker)
         self._connection = connection
@@ -120,7 +119,7 @@ class Pass:
     async def run(self) -> Plan:
         """Raises BrokerError if a read fails or a write gets no answer, and reports nothing then."""
         context, memory = self._context, self._memory
-        credentials = Credentials(context.kube, self._connection.endpoint, context.cache.find)
+        credentials = Credentials(context.kube, self._connection.management.endpoint, context.cache.find)
         started = clock.monotonic()
         try:
             plan = await self._first_plan()
@@ -142,27 +141,33 @@ class Pass:
         await self._kube(self._report.deletions(plan))
         if self._kube_error:
             raise self._kube_error
-        self._claimants.finish()
+        self._reader.finish()
         return plan
 
     def changed_vhosts(self) -> list[str]:
         return [key.name for key in self._progress.written if key.kind == "vhost"]
 
     async def _first_plan(self) -> Plan:
-        memory, claims = self._memory, await self._claimants.claims()
+        memory, claims = self._memory, await self._reader.claims()
         await self._read_clocks(claims)
         # An edit nearly always writes, so it catches up first and spares itself a second read.
         edited = any(_is_edit(desired) and desired.resource.ref not in claims.refused for desired in claims.staying)
         if edited:
             await self._broker.catch_up(_likely_binding(claims))
         types = kinds.types_read_for(desired.resource for desired in (*claims.staying, *claims.leaving))
-        snapshot = await self._with_contents(await self._broker.read(types), claims)
-        if edited and clock.monotonic() - memory.totals_at < self._connection.resync and not memory.deferred_since:
+        snapshot = await with_contents(self._management, await self._broker.read(types), claims)
+        if (
+            edited
+            and clock.monotonic() - memory.totals_at < seconds(self._connection.spec.resync_interval)
+            and not memory.deferred_since
+        ):
             snapshot = with_totals(snapshot, memory.totals)
         else:
             snapshot = await self._with_totals(snapshot)
-        self._claimants.seen(snapshot)
-        snapshot = await self._with_half_made(snapshot, claims)
+        self._reader.seen(snapshot)
+        if vhost := self._scope.vhost:
+            memory.deleted.see(snapshot)
+            snapshot = await with_queue_states(self._management, vhost, snapshot, claims, memory.starts)
         plan = Plan(DesiredState(claims, snapshot), self._progress)
         if (
             plan.steps
@@ -193,22 +198,6 @@ class Pass:
             self._memory.totals_at = clock.monotonic()
         return with_totals(snapshot, self._memory.totals)
 
-    async def _with_half_made(self, snapshot: Snapshot, claims: Claims) -> Snapshot:
-        if not (vhost := self._scope.vhost):
-            return snapshot
-        self._memory.deleted.see(snapshot)
-        snapshot = await with_logs(self._management, vhost, snapshot)
-        newest_first = sorted(claims.staying, key=lambda desired: desired.resource.owned)
-        wanted = (each.key for d in newest_first if d.resource.ref not in claims.refused for each in d.objects)
-        return await self._memory.starts.look(self._management, vhost, snapshot, wanted)
-
-    async def _with_contents(self, snapshot: Snapshot, claims: Claims) -> Snapshot:
-        contents = {}
-        for resource in (each.resource for each in claims.leaving if each.resource.ref.kind == VHOST.name):
-            with contextlib.suppress(NotFound, Unauthorized):
-                contents[resource.object_name] = await read_structure(self._management, resource.object_name)
-        return replace(snapshot, contents=contents)
-
     async def prepare(self, plan: Plan) -> Plan | None:
         if clock.monotonic() >= self._until:
             self.ran_out_of_time = True
@@ -219,7 +208,8 @@ class Pass:
         while snapshot := await self._broker.read_after_reconnect(plan.snapshot):
             plan = plan.again(snapshot)
         if removes(plan.steps):
-            if not await self._kube(self._claimants.relist()):
+            # The cache may be behind, and not yet show a resource that claims what is about to be removed.
+            if not await self._kube(self._context.cache.relist(*self._reader.rivals())):
                 return None
             plan = await self._confirm_removals(plan)
         await self._record_first(plan)
@@ -237,9 +227,7 @@ class Pass:
         )
         # After an IfIdle deletion whose last look failed, the statuses say what to bind again.
         claims = (
-            await self._claimants.claims()
-            if any(isinstance(step, DeleteIfIdle) for step in steps)
-            else plan.state.claims
+            await self._reader.claims() if any(isinstance(step, DeleteIfIdle) for step in steps) else plan.state.claims
         )
         return Plan(DesiredState(claims, snapshot), plan.progress)
 
@@ -257,8 +245,8 @@ class Pass:
 
         The pass takes on their new work only once, or a steady flow of edits would keep it from ever ending.
         """
-        claims = await self._claimants.claims()
-        fresh = Plan(DesiredState(claims, await self._with_contents(plan.snapshot, claims)), plan.progress)
+        claims = await self._reader.claims()
+        fresh = Plan(DesiredState(claims, await with_contents(self._management, plan.snapshot, claims)), plan.progress)
         if not self._has_relisted:
             self._has_relisted = True
             return fresh

@@ -1,16 +1,27 @@
 """Statuses that no pass has to wait for, and that need wait for no pass."""
 
+from collections.abc import Iterable
 from typing import Any
 
 from warren.api.conditions import Verdict
 from warren.api.resource import FINALIZER, Resource
+from warren.operations.gather import members
+from warren.operations.gather.members import Scope
 from warren.runtime.controllers.context import Context
-from warren.runtime.controllers.topology import members
 from warren.runtime.controllers.topology.finalizers import Finalizers
-from warren.runtime.controllers.topology.members import Scope
 from warren.runtime.status_writer import in_parallel
 from warren.runtime.workqueue import WorkQueue
+from warren.topology.claims.ownership import own_fault
 from warren.topology.plan.deletion import retained
+
+
+async def report_all(context: Context, resources: Iterable[Resource[Any]], verdict: Verdict) -> None:
+    """One verdict for all, when the broker cannot be read."""
+    await in_parallel(
+        context.status_writer.report(resource, own_fault(resource) or verdict)
+        for resource in resources
+        if resource.deleted_at is None
+    )
 
 
 class Refusals:
@@ -25,7 +36,7 @@ class Refusals:
         context = self._context
         named = await members.admit(context, members.in_scope(context, scope))
         if isinstance(verdict := context.brokers.get(scope.broker), Verdict):
-            await members.report_all(context, named.allowed, verdict)
+            await report_all(context, named.allowed, verdict)
         await in_parallel(self._refuse(*each) for each in named.refused)
 
     async def _refuse(self, resource: Resource[Any], verdict: Verdict) -> None:

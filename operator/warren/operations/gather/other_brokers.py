@@ -11,9 +11,9 @@ from warren.api.access import broker_id
 from warren.api.conditions import Reason, Verdict, ready_condition
 from warren.api.kinds import VHOST
 from warren.api.resource import Ref, Resource
-from warren.runtime.controllers.context import Context
-from warren.runtime.controllers.topology import members
-from warren.runtime.controllers.topology.members import Scope
+from warren.operations.gather import members
+from warren.operations.gather.cluster import Cluster
+from warren.operations.gather.members import Scope
 from warren.topology import kinds
 from warren.topology.claims.admission import further_vhosts
 from warren.topology.claims.ownership import claimed_keys
@@ -26,14 +26,14 @@ def _has_been_there(resource: Resource[Any]) -> bool:
 
 
 class OtherBrokers:
-    def __init__(self, context: Context) -> None:
-        self._context = context
+    def __init__(self, cluster: Cluster) -> None:
+        self._cluster = cluster
         self.can_read: dict[Scope, bool | None] = {}
         """Whether RabbitMQ let each scope's last pass read. None if no pass has got an answer yet."""
 
     def of(self, scope: Scope, marked_ids: Collection[str] = ()) -> list[Scope]:
         """The same scope through other Brokers. `marked_ids` are the Broker ids that have policies in the vhost."""
-        brokers = self._context.brokers
+        brokers = self._cluster.brokers
 
         def is_genuine(other: Ref) -> bool:
             if other.namespace == scope.broker.namespace or brokers.address(other) == brokers.address(scope.broker):
@@ -47,8 +47,8 @@ class OtherBrokers:
         counted: list[Resource[Any]] = []
         undecided: dict[Subject, Ref] = {}
         for scope in (each for each in scopes if self.can_read.get(each) is not False):
-            pending = scope not in self.can_read and not isinstance(self._context.brokers.get(scope.broker), Verdict)
-            for resource in (await members.admit(self._context, members.in_scope(self._context, scope))).allowed:
+            pending = scope not in self.can_read and not isinstance(self._cluster.brokers.get(scope.broker), Verdict)
+            for resource in (await members.admit(self._cluster, members.in_scope(self._cluster, scope))).allowed:
                 if self.can_read.get(scope) or _has_been_there(resource):
                     counted.append(resource)
                 elif pending and resource.deleted_at is None:
@@ -59,13 +59,13 @@ class OtherBrokers:
 
     async def dependents(self, broker: Ref, vhosts: Iterable[str]) -> dict[Subject, Ref]:
         """For each of these vhosts, an allowed resource that names it, through any Broker that can use it."""
-        context, found = self._context, dict[Subject, Ref]()
+        cluster, found = self._cluster, dict[Subject, Ref]()
         for vhost in vhosts:
             naming = []
             for scope in (Scope(broker, vhost), *self.of(Scope(broker, vhost))):
                 if scope.broker == broker or self.can_read.get(scope) is not False:
-                    naming += members.naming(context, scope.broker, vhost, kinds.EXPANSIONS.keys() - {VHOST.name})
-                    naming += [r for r in members.on_broker(context, scope.broker) if vhost in further_vhosts(r)]
-            if allowed := (await members.admit(context, naming)).allowed:
+                    naming += members.naming(cluster, scope.broker, vhost, kinds.EXPANSIONS.keys() - {VHOST.name})
+                    naming += [r for r in members.on_broker(cluster, scope.broker) if vhost in further_vhosts(r)]
+            if allowed := (await members.admit(cluster, naming)).allowed:
                 found[Key("vhost", vhost)] = allowed[0].ref
         return found

@@ -1,18 +1,17 @@
-"""Gathers from the cache all that bears on who has which object in one pass."""
+"""Gathers from the cluster all that bears on who has which object in one pass."""
 
 import asyncio
 from dataclasses import dataclass, field, replace
 from typing import Any
 
 from warren.api.conditions import Verdict, internal_error
-from warren.api.kinds import KINDS, VHOST
+from warren.api.kinds import KINDS, VHOST, Kind
 from warren.api.resource import Resource
 from warren.broker.errors import Unreachable
-from warren.operations.brokers import Connection
-from warren.runtime.controllers.context import Context
-from warren.runtime.controllers.topology import members
-from warren.runtime.controllers.topology.members import Scope
-from warren.runtime.controllers.topology.other_brokers import OtherBrokers
+from warren.operations.gather import members
+from warren.operations.gather.cluster import Cluster, Connected
+from warren.operations.gather.members import Scope
+from warren.operations.gather.other_brokers import OtherBrokers
 from warren.topology import kinds
 from warren.topology.claims.ownership import Claims, own_fault, resolve_claims
 from warren.topology.model.desired import BrokerFacts, DesiredResource
@@ -33,17 +32,17 @@ class ClaimsMemory:
     """By uid and generation, the resources on which Warren fails. An edit gives one another try."""
 
 
-class Claimants:
+class ClaimsReader:
     def __init__(
         self,
-        context: Context,
+        cluster: Cluster,
         other_brokers: OtherBrokers,
-        connection: Connection,
+        connection: Connected,
         scope: Scope,
         memory: ClaimsMemory,
-        unavailable: Verdict | None,
+        unavailable: Verdict | None = None,
     ) -> None:
-        self._context = context
+        self._cluster = cluster
         self._other_brokers = other_brokers
         self.connection = connection
         self.scope = scope
@@ -58,21 +57,23 @@ class Claimants:
         self._snapshot = snapshot
         self._memory.marked_ids = broker_ids(snapshot) - {self.connection.id}
 
-    async def relist(self) -> None:
-        """List again the resources that could claim something here: the cache may be behind."""
+    def rivals(self) -> tuple[list[Kind[Any]], set[str]]:
+        """The kinds and namespaces of the resources that could claim something here. No namespace stands for all."""
         scopes = (self.scope, *self._other_brokers.of(self.scope, self._memory.marked_ids))
         names = kinds.IN_A_VHOST if self.scope.vhost else kinds.EXPANSIONS
-        await self._context.cache.relist([KINDS[name] for name in names], members.namespaces_of(self._context, scopes))
+        return [KINDS[name] for name in names], members.namespaces_of(self._cluster, scopes)
 
     async def claims(self) -> Claims:
-        context, scope, connection, memory = self._context, self.scope, self.connection, self._memory
+        cluster, scope, connection, memory = self._cluster, self.scope, self.connection, self._memory
         others, undecided = await self._other_brokers.resources(self._other_brokers.of(scope, memory.marked_ids))
-        named = await members.admit(context, members.in_scope(context, scope))
+        named = await members.admit(cluster, members.in_scope(cluster, scope))
         leaving = [r.object_name for r in named.allowed if r.ref.kind == VHOST.name and r.deleted_at is not None]
         dependents = await self._other_brokers.dependents(scope.broker, leaving)
-        if context.brokers.spec(scope.broker) != connection.spec:
+        if cluster.brokers.spec(scope.broker) != connection.spec:
             raise Unreachable(f"{scope.broker} changed during the pass.")  # Who is allowed may have changed with it.
-        facts = connection.identity.facts(scope.broker, connection.spec, connection.endpoint.username, scope.vhost)
+        facts = connection.identity.facts(
+            scope.broker, connection.spec, connection.management.endpoint.username, scope.vhost
+        )
         self._facts = facts = facts._replace(own_vhosts=named.own_vhosts)
         self._departed = list(memory.departed.values())
         stopped = {r.ref: verdict for r in named.allowed if (verdict := memory.quarantined.get((r.uid, r.generation)))}

@@ -1,0 +1,1 @@
+"""What applying some manifests would do. Start at `forecast.forecast`. Nothing here writes."""

@@ -1,0 +1,91 @@
+"""Lays the files over the cluster's resources, and simulates the passes that applying them would start."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from warren.api.base import Json
+from warren.api.kinds import BROKER, KINDS, WORKER
+from warren.api.resource import Ref, Resource, refused_edits
+from warren.manifests.loading import Manifests, fail_on
+from warren.operations.plan.cluster import PlannedCluster
+from warren.operations.plan.entries import Entry, entries
+from warren.operations.plan.overlay import overlay
+from warren.operations.plan.passes import Passes, SimulatedPass
+from warren.operations.plan.secrets import SimulatedCredentials
+from warren.operations.session import Session
+
+_UNSEEN = (
+    "You may not list Warren's resources across the cluster, so claims and bindings from other namespaces "
+    "are left out of this plan."
+)
+
+
+@dataclass(frozen=True)
+class Forecast:
+    entries: Sequence[Entry]
+    other_warnings: Sequence[str]
+    """Those that are about no resource."""
+    passes: Sequence[SimulatedPass]
+
+    @property
+    def warnings(self) -> list[str]:
+        return [*(text for entry in self.entries for text in entry.warnings), *self.other_warnings]
+
+
+def _others(manifests: Manifests, kind: str) -> Iterator[Json]:
+    bodies = (document.body for document in manifests.others)
+    return (body for body in bodies if body.get("kind") == kind and isinstance(body.get("metadata"), dict))
+
+
+async def _live(session: Session, given: Sequence[Resource[Any]]) -> tuple[dict[Ref, Resource[Any]], bool]:
+    """The cluster's resources, and whether those are all that can claim something."""
+    live, complete = {}, True
+    for kind in KINDS.values():
+        found, everywhere = await session.all_visible(kind, {resource.namespace for resource in given})
+        live.update({resource.ref: resource for resource in found})
+        complete &= everywhere or kind is WORKER
+    for ref in {resource.broker for resource in given if resource.broker} - live.keys():
+        if broker := await session.find(BROKER, ref.namespace, ref.name):
+            live[ref] = broker
+    return live, complete
+
+
+def _touched(
+    given: Sequence[Resource[Any]], live: dict[Ref, Resource[Any]], after: dict[Ref, Resource[Any]]
+) -> dict[Ref, list[Resource[Any]]]:
+    """By Broker. An edit of a Broker, of its allow list or its priority say, reaches every resource that names it."""
+    edited = {r.ref for r in given if r.ref.kind == BROKER.name and (r.ref not in live or live[r.ref].spec != r.spec)}
+    touched, in_files = defaultdict(list, {ref: list[Resource[Any]]() for ref in edited}), {r.ref for r in given}
+    for resource in after.values():
+        if resource.broker and (resource.ref in in_files or resource.broker in edited):
+            touched[resource.broker].append(resource)
+    return touched
+
+
+async def forecast(session: Session, manifests: Manifests) -> Forecast:
+    """Raises for an edit that the API server would refuse."""
+    given = manifests.resources
+    live, complete = await _live(session, given)
+    fail_on(manifests.diagnostic(r.ref, p) for r in given if r.ref in live for p in refused_edits(live[r.ref], r))
+    after = overlay(live.values(), given)
+    for metadata in (body["metadata"] for body in _others(manifests, "Namespace")):
+        if isinstance(labels := metadata.get("labels"), dict):
+            session.new_labels[str(metadata.get("name"))] = labels
+    secrets = {
+        (str(body["metadata"].get("namespace") or session.namespace), str(body["metadata"].get("name"))): body
+        for body in _others(manifests, "Secret")
+    }
+    touched, cluster = _touched(given, live, after), PlannedCluster(session, after)
+    session.check_overrides(after[ref] for ref in touched if ref in after)
+    passes, is_shared = [], False
+    for ref in sorted(touched):
+        connection = await cluster.connect(ref)
+        credentials = SimulatedCredentials(session.kube, connection.management.endpoint, after, secrets)
+        passes += await Passes(cluster, connection, credentials).run(touched[ref])
+        is_shared |= bool(connection.spec.allow)
+    runs = (each.simulation for each in passes if each.simulation)
+    warnings = [text for run in runs for about, text in run.warnings if about is None]
+    warnings += [_UNSEEN] if is_shared and not complete else []
+    return Forecast(entries(live, after, manifests.documents, passes), warnings, passes)
