@@ -1,7 +1,9 @@
 """A test's own corner of the shared stack: a namespace, a vhost, and a Broker `default` that joins them."""
 
+import asyncio
 import base64
 import contextlib
+import dataclasses
 import secrets
 from urllib.parse import quote
 
@@ -11,6 +13,8 @@ from tests.support.amqp import Amqp
 from tests.support.waiting import TIMEOUT, eventually, stays
 from warren.api.kinds import KINDS
 from warren.sandbox import HttpError, SandboxError
+from warren.sandbox.management import Management
+from warren.sandbox.web import Endpoint
 
 
 def resource(kind, name, /, *, metadata=None, **spec):
@@ -127,6 +131,13 @@ class World:
         self._namespaces.append(name)
         return name
 
+    def compact(self):
+        """Has the API server forget its history, so that a watch from any earlier version gets 410 Gone."""
+        revision = self.kube.endpoint.request("GET", "/api/v1/namespaces", query={"limit": 1})["metadata"][
+            "resourceVersion"
+        ]
+        Endpoint(self.plane.etcd_url).request("POST", "/v3/kv/compaction", {"revision": revision, "physical": True})
+
     def kubernetes_writes(self):
         """What the operator has written in this world's namespaces so far."""
         return [write for write in self._audit.writes() if write.namespace in self._namespaces]
@@ -170,6 +181,7 @@ class World:
                 self.wait_ready(each["kind"], each["metadata"]["name"], each["metadata"]["namespace"], timeout)
 
     eventually = staticmethod(eventually)
+    run = staticmethod(asyncio.run)
     stays = staticmethod(stays)
 
     def operator_log(self):
@@ -210,6 +222,12 @@ class World:
         for vhost in [self.vhost] if vhosts is None else vhosts:
             self.api.put("permissions", vhost, name, configure=".*", write=".*", read=".*")
         return name, password
+
+    def api_as(self, username, password):
+        """Like `world.api`, for another user."""
+        api = Management(self.rabbitmq.management_url, username, password)
+        api.endpoint = dataclasses.replace(self.api.endpoint, authorization=api.endpoint.authorization)
+        return api
 
     def uri(self, vhost=None, username=None, password=None):
         username = quote(username or self.rabbitmq.username, safe="")

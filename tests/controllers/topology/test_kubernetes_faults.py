@@ -35,7 +35,7 @@ def test_what_changed_or_vanished_during_a_410_is_found(world, link):
     link.refuse()
     world.delete("Queue", "a")
     world.apply(queue("c"))
-    world.plane.compact()
+    world.compact()
     link.heal()
     world.wait_ready("Queue", "c", timeout=150)
     world.wait_ready("Queue", "b", timeout=150)

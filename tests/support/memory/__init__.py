@@ -1,6 +1,6 @@
 """Kubernetes, RabbitMQ, the network and the time in memory, for running the real operator in the test's process.
 
-The fixtures are in tests/controllers/conftest.py.
+The fixtures are in tests/controllers/conftest.py. tests/integration/contracts holds these servers to the real ones.
 """
 
 import contextlib
@@ -23,6 +23,12 @@ from warren import clock
 class World(world.World):
     def amqp_client(self, uri):
         return Amqp(self.rabbitmq, uri)
+
+    def compact(self):
+        self.plane.compact()
+
+    def run(self, coroutine):
+        return self.kube.endpoint.network.run(coroutine)
 
     def close(self):
         """Its servers end with the test, so there is nothing to tidy."""

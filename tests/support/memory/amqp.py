@@ -12,15 +12,11 @@ from tests.support.memory.vhosts import Queue
 from tests.support.waiting import eventually
 from warren.sandbox.ports import LOOPBACK
 
-_LOOK_AGAIN = 0.1
-
 
 class AmqpConnection(asyncio.Protocol):
     def __init__(self, rabbitmq):
         self._rabbitmq = rabbitmq
         self._buffer = b""
-        self._backlog = {}
-        """By channel, the methods that wait behind a queue that hangs."""
         self._closing = set()
         self.user = self.vhost = None
 
@@ -44,8 +40,6 @@ class AmqpConnection(asyncio.Protocol):
                     self._send(0, spec.Connection.Start(server_properties=capabilities))
                 case frame.Heartbeat():
                     self._transport.write(received.marshal())
-                case _ if received.channel_number in self._backlog:
-                    self._backlog[received.channel_number].append(received.method)
                 case _:
                     self._act(received.channel_number, received.method)
 
@@ -88,18 +82,7 @@ class AmqpConnection(asyncio.Protocol):
             text = f"NOT_FOUND - no queue '{method.queue}' in vhost '{self.vhost.name}'"
             self._rabbitmq.log.append(text)
             return spec.Channel.Close(404, text, 50, 10)
-        if queue.hangs:
-            self._backlog[channel] = [method]
-            self._rabbitmq.loop.call_later(_LOOK_AGAIN, self._resume, channel)
-            return None
         return spec.Queue.DeclareOk(queue.name, len(queue.ready), len(queue.consumers))
-
-    def _resume(self, channel):
-        for method in self._backlog.pop(channel):
-            if channel in self._backlog:
-                self._backlog[channel].append(method)
-            else:
-                self._act(channel, method)
 
     def _send(self, channel, method):
         self._transport.write(frame.Method(channel, method).marshal())

@@ -29,10 +29,10 @@ def nested(path, value):
     return {path[0]: nested(path[1:], value)} if path else value
 
 
-def conformed(schema, value, unknown):
+def conformed(schema, value, unknown, prefix=""):
     """With the schema's defaults, and without nulls or the fields that it lacks, which are added to `unknown`."""
     if isinstance(value, list) and "items" in schema:
-        return [conformed(schema["items"], item, unknown) for item in value]
+        return [conformed(schema["items"], item, unknown, prefix) for item in value]
     if not isinstance(value, dict) or "properties" not in schema:
         return value
     properties = schema["properties"]
@@ -40,11 +40,11 @@ def conformed(schema, value, unknown):
     result = {}
     for key, field in (defaults | {key: field for key, field in value.items() if field is not None}).items():
         if key in properties:
-            result[key] = conformed(properties[key], field, unknown)
+            result[key] = conformed(properties[key], field, unknown, f"{prefix}{key}.")
         elif schema.get("x-kubernetes-preserve-unknown-fields"):
             result[key] = field
         else:
-            unknown.append(key)
+            unknown.append(prefix + key)
     return result
 
 
@@ -95,7 +95,10 @@ def managed_fields(old, new, writer, manifest, now):
     changed = {path for path, value in after.items() if path not in before or before[path] != value}
     managers = {who: ((paths - changed) & after.keys(), time) for who, (paths, time) in _managers(new).items()}
     own, time = managers.get(writer, (set(), now))
-    managers[writer] = (set(leaves(manifest)) if manifest else own | changed), (now if changed else time)
+    managers[writer] = (
+        (leaves(manifest).keys() & after.keys() if manifest else own | changed),
+        (now if changed else time),
+    )
     entries = []
     for (manager, operation, subresource), (paths, time) in managers.items():
         fields = {}

@@ -126,7 +126,7 @@ class ControlPlane(HttpServer):
         if request.method == "DELETE":
             wanted = (request.json if request.body else {}).get("preconditions", {})
             if not wanted.items() <= old["metadata"].items():
-                raise Refusal(409, "Conflict", "Precondition failed")
+                raise Refusal(409, "Conflict", "Operation cannot be fulfilled")
             return Reply(200, objects.delete(kind, old))
         body = fields.applied(old, request.json, manager) if is_apply else _changed(view(old), request)
         if subresource == "scale":

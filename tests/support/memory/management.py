@@ -3,7 +3,7 @@
 import base64
 import hashlib
 import json
-from urllib.parse import quote, unquote
+from urllib.parse import quote_plus, unquote_plus
 
 from tests.support.memory import fields
 from tests.support.memory.http import HttpServer, NotInMemory, Reply
@@ -14,6 +14,12 @@ RELEASE = "4.3.0"
 NODE = "rabbit@localhost"
 EVERYTHING = dict.fromkeys(("configure", "write", "read"), ".*")
 _KINDS = {"q": "queue", "e": "exchange"}
+_REFUSALS = {
+    "management": "Not management user",
+    "policymaker": "User not authorised to access object",
+    "monitoring": "Not monitor user",
+    "administrator": "Not administrator user",
+}
 _CONSUMER_TIMEOUT = 1_800_000
 
 
@@ -91,27 +97,23 @@ class _Call:
 
     def require(self, *tags):
         if not self.has(*tags):
-            raise _unauthorized(f"Not {tags[0] if tags else 'administrator'} user")
+            raise _unauthorized(_REFUSALS[tags[0] if tags else "administrator"])
 
     def vhosts(self, name=None, *tags):
         """The one that is named, or all that the user may see. Users with one of `tags` see all."""
         if name is not None:
-            return [self.vhost(name, *tags)]
+            return [self.vhost(name)]
         return [each for each in self.rabbitmq.vhosts.values() if self.user in each.permissions or self.has(*tags)]
 
-    def vhost(self, name, *tags):
+    def vhost(self, name):
         vhost = _found(self.rabbitmq.vhosts, name)
-        if self.user not in vhost.permissions and not self.has(*tags):
-            raise _unauthorized("User not authorised to access virtual host")
+        if self.user not in vhost.permissions and not self.has():
+            raise _not_found()
         return vhost
 
-    def permit(self, vhost, right, kind, name):
-        if self.user not in vhost.permissions:
+    def permit(self, vhost, right, name):
+        if not matches(vhost.permissions.get(self.user, {}).get(right) or "^$", name):
             raise _unauthorized("Access refused.")
-        if not matches(vhost.permissions[self.user][right] or "^$", name):
-            raise _unauthorized(
-                f"{right} access to {kind} '{name}' in vhost '{vhost.name}' refused for user '{self.user}'"
-            )
 
     def on_one(self, rows, key, row):
         """Get, put or delete one entry of a mapping."""
@@ -214,7 +216,8 @@ class _Call:
     # A vhost
 
     def on_policies(self, vhost=None, name=None, attribute="policies"):
-        self.require("policymaker")
+        if self.method != "GET":
+            self.require("policymaker")
         if name is None:
             return [row for each in self.vhosts(vhost) for row in getattr(each, attribute).values()]
         row = {"apply-to": "all", "priority": 0, **self.body, "vhost": vhost, "name": name}
@@ -234,14 +237,14 @@ class _Call:
         return self.on_one(self.vhost(vhost).parameters, (component, name), lambda: row)
 
     def on_exchanges(self, vhost, name=None, *rest):
-        vhost = self.vhost(vhost, "monitoring")
+        vhost = self.vhost(vhost)
         if rest == ("bindings", "source"):
             return [row for row in vhost.bindings.values() if row["source"] == name]
         if name is None:
             return [self.exchange_row(vhost, row) for _, row in sorted(vhost.exchanges.items())]
         if self.method == "GET":
             return self.exchange_row(vhost, _found(vhost.exchanges, name))
-        self.permit(vhost, "configure", "exchange", name)
+        self.permit(vhost, "configure", name)
         if self.method == "PUT":
             wanted = exchange_row(name, **self.body)
             if vhost.exchanges.setdefault(name, wanted)["type"] != wanted["type"]:
@@ -262,14 +265,16 @@ class _Call:
             return [{"Node Name": NODE, "Raft State": "leader", "Term": 1, "Last Log Index": queue.log_index}]
         if rest:
             raise NotInMemory(self.request)
-        vhost = self.vhost(vhost, "monitoring")
+        if self.method == "PUT" and vhost not in self.rabbitmq.vhosts:
+            raise Refusal(404, "not_found", "vhost_not_found")
+        vhost = self.vhost(vhost)
         if name is None:
             return [self.queue_row(vhost, queue, queue.statistics()) for _, queue in sorted(vhost.queues.items())]
         if self.method == "GET":
             queue = _found(vhost.queues, name)
             is_live = queue.type == "classic" and self.query.get("disable_stats") == "true"
             return self.queue_row(vhost, queue, queue.now() if is_live else queue.statistics())
-        self.permit(vhost, "configure", "queue", name)
+        self.permit(vhost, "configure", name)
         if self.method == "DELETE":
             _found(vhost.queues, name)
             return vhost.remove("queue", name)
@@ -285,12 +290,13 @@ class _Call:
         own, limits = ((each or {}).get("definition", {}) for each in (policy, operator_policy))
         lower = {key: min(own[key], value) for key, value in limits.items() if key in own and type(value) is int}
         row = {key: getattr(queue, key) for key in ("name", "type", "arguments", "durable", "auto_delete")}
-        row |= {"vhost": vhost.name, "exclusive": False, "state": "running"}
-        row |= {"effective_policy_definition": own | limits | lower}
-        row |= {"members": [NODE]} if queue.type != "classic" else {}
+        row |= {"vhost": vhost.name, "state": "running"}
+        row |= {"exclusive": False} if queue.type == "classic" else {"members": [NODE]}
         row |= {"policy": policy["name"]} if policy else {}
         row |= {"operator_policy": operator_policy["name"]} if operator_policy else {}
         with_statistics = self.query.get("disable_stats") != "true"
+        if with_statistics or queue.type != "classic":
+            row |= {"effective_policy_definition": own | limits | lower}
         if with_statistics or self.query.get("enable_queue_totals") == "true":
             row |= {"messages_ready": statistics.ready, "messages_unacknowledged": statistics.unacknowledged}
             row |= {"messages": statistics.ready + statistics.unacknowledged}
@@ -302,18 +308,18 @@ class _Call:
         return row
 
     def on_bindings(self, vhost, e=None, source=None, letter=None, destination=None, properties_key=None):
-        vhost = self.vhost(vhost, "monitoring")
+        vhost = self.vhost(vhost)
         if source is None:
             implied = (_binding_row(vhost, "", "queue", name, name, {}) for name in sorted(vhost.queues))
             return [*implied, *vhost.bindings.values()]
         ends = source, _KINDS[letter], destination
         if self.method == "GET":
             return [row for key, row in vhost.bindings.items() if key[:3] == ends]
-        self.permit(vhost, "write", *ends[1:])
-        self.permit(vhost, "read", "exchange", source)
+        self.permit(vhost, "write", destination)
+        self.permit(vhost, "read", source)
         if self.method == "DELETE":
             key, tilde, digest = properties_key.partition("~")
-            return self.on_one(vhost.bindings, (*ends, _quoted(unquote(key)) + tilde + digest), None)
+            return self.on_one(vhost.bindings, (*ends, _quoted(unquote_plus(key)) + tilde + digest), None)
         for kind, name in (("exchange", source), ends[1:]):
             if name not in getattr(vhost, f"{kind}s"):
                 raise Refusal(404, "not_found", f"no {kind} '{name}' in vhost '{vhost.name}'")
@@ -323,7 +329,7 @@ class _Call:
 
     def consumers(self, vhost):
         """Those that the user is shown, each with the number of messages that it holds."""
-        queues = self.vhost(vhost, "monitoring").queues.values()
+        queues = self.vhost(vhost).queues.values()
         consumers = (each for queue in queues for each in queue.statistics().consumers)
         return [
             (consumer, held) for consumer, held in consumers if consumer.user == self.user or self.has("monitoring")
@@ -343,7 +349,7 @@ class _Call:
 
 
 def _quoted(routing_key):
-    return quote(routing_key, safe="").replace("~", "%7E")
+    return quote_plus(routing_key).replace("~", "%7E")
 
 
 def _binding_row(vhost, source, destination_type, destination, routing_key, arguments):

@@ -160,7 +160,7 @@ class Objects:
             unknown, envelope = [], {key: body.pop(key) for key in ("apiVersion", "kind", "metadata")}
             body = envelope | fields.conformed(kind.schema, body, unknown)
             if strict and unknown:
-                raise Refusal(400, "BadRequest", f"strict decoding error: unknown field {unknown[0]!r}")
+                raise Refusal(422, "Invalid", f'strict decoding error: unknown field "{unknown[0]}"')
         elif kind.replicas:
             defaults = {"replicas": 1, "template": {"spec": {"terminationGracePeriodSeconds": 30}}}
             body["spec"] = fields.merge_patch(defaults, body["spec"])

@@ -49,8 +49,6 @@ class Queue:
         self.consumers = []
         self.counters = Counter()
         self.log_index = 1
-        self.hangs = False
-        """Whether passive declares wait, as they do for a classic queue on a dead node."""
         self._sampled, self._sampled_in = Statistics(), None
 
     def now(self):
