@@ -15,6 +15,7 @@ import yaml
 
 from tests.support import NEWEST, eventually, on_versions
 from warren.sandbox import HttpError
+from warren.topology.policies.streams import SEGMENT_SIZE
 
 OWN = Path(__file__).parents[2] / "topologies"
 REAL = Path(__file__).parents[4] / "shared" / "real-topologies"
@@ -117,7 +118,8 @@ def in_effect(world, version):
 
 
 def queue_settings(kind, policy, arguments, version):
-    settings = {key: value for key, value in policy.items() if key != "alternate-exchange"}
+    # Warren gives a new stream with limits a segment size, so that they act sooner.
+    settings = {key: value for key, value in policy.items() if key not in ("alternate-exchange", SEGMENT_SIZE)}
     for key, value in ((key.removeprefix("x-"), value) for key, value in arguments.items()):
         settings[key] = min(value, settings.get(key, value)) if key in SMALLER_WINS else value
     if kind == "quorum":

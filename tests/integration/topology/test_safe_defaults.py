@@ -7,9 +7,17 @@ from tests.support.world import resource
 
 def test_max_bytes_bounds_a_new_stream(world):
     world.settle(resource("Queue", "log", type="stream", maxBytes="1Mi"))
-    for _ in range(50):
-        world.amqp.publish("log", "x" * 100_000)
-    eventually(lambda: 5 <= world.amqp.ready("log") <= 13, explain=lambda: world.amqp.ready("log"))
+    for number in range(100):
+        world.amqp.publish("log", str(number).ljust(100_000))
+
+    def kept():
+        consumer = world.amqp.consume("log", arguments={"x-stream-offset": "first"})
+        oldest = int(consumer.next().text)
+        consumer.close()
+        return 100 - oldest
+
+    # Ten of them fit. RabbitMQ removes segments in the background, and only when it begins a new one.
+    eventually(lambda: 5 <= kept() <= 25, explain=kept)
 
 
 def test_looking_at_a_declared_dead_letter_queue_uses_no_message_up(world):

@@ -38,7 +38,7 @@ def test_a_misspelt_upstream_is_waited_for_and_reported(kind):
 @pytest.mark.parametrize("kind", FEDERATED)
 def test_an_upstream_that_exists_is_read_and_accepted(kind):
     resource = FEDERATED[kind]({"federation-upstream": "north"})
-    assert UPSTREAMS in kinds.types_read_for([resource])
+    assert UPSTREAMS in kinds.types_read_in_a_vhost(())
     assert (verdict_on(resource).reason, validated(resource)) == ("Ready", [])
 
 

@@ -9,7 +9,6 @@ from warren.api.common import OnBroker
 from warren.api.kinds import KINDS
 from warren.api.policy import PolicySpec
 from warren.api.resource import Problem, Resource
-from warren.topology.kinds.upstream_names import named_upstream
 from warren.topology.model.desired import BrokerFacts, DesiredEntity, DesiredObject, DesiredResource, Expansion
 from warren.topology.model.objects import OPERATOR_POLICY, Key, ObjectType
 from warren.topology.policies.dialect import no_delivery_limit, routed_by_name, with_no_limit_as
@@ -62,12 +61,8 @@ def problems(resource: Resource[Any]) -> tuple[Problem, ...]:
 
 
 def types_read_for(resources: Iterable[Resource[Any]]) -> list[ObjectType]:
-    kinds = set()
-    for resource in resources:
-        kinds.add(resource.ref.kind)
-        if named_upstream(resource):
-            kinds.add("FederationUpstream")
-    return list(dict.fromkeys(each for kind in sorted(kinds) for each in EXPANSIONS[kind].reads))
+    kinds = sorted({resource.ref.kind for resource in resources})
+    return list(dict.fromkeys(each for kind in kinds for each in EXPANSIONS[kind].reads))
 
 
 def types_read_in_a_vhost(marked: Container[str]) -> list[ObjectType]:
