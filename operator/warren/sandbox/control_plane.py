@@ -54,7 +54,13 @@ class ControlPlane(Service):
         self.operator_kubeconfig = self.write_kubeconfig("operator.kubeconfig", token=self.operator_token)
         tls = ssl.create_default_context(cafile=self.authority.certificate)
         self.api = KubeApi(Endpoint(self.url, f"Bearer {self.token}", tls))
-        self.etcd_url = f"http://{LOOPBACK}:{free_port()}"
+        # Any user of the machine can connect to loopback, so etcd asks for a key from our private directory.
+        self._etcd_authority = Authority(self.directory, "etcd-ca")
+        self._etcd_keys = self._etcd_authority.issue("etcd")
+        self.etcd_url = f"https://{LOOPBACK}:{free_port()}"
+        etcd_tls = ssl.create_default_context(cafile=self._etcd_authority.certificate)
+        etcd_tls.load_cert_chain(*self._etcd_keys)
+        self.etcd_api = Endpoint(self.etcd_url, tls=etcd_tls)
         self.etcd = self._etcd()
         self.apiserver = self._apiserver(apiserver_args)
         self.controller_manager = self._controller_manager(controllers)
@@ -71,7 +77,7 @@ class ControlPlane(Service):
 
     def start(self) -> None:
         self.etcd.start()
-        self.etcd.wait_until(lambda: Endpoint(self.etcd_url).answers("/health"))
+        self.etcd.wait_until(lambda: self.etcd_api.answers("/health"))
         self.start_apiserver()
         # The garbage collector looks for new kinds only every 30 s, so they come first.
         if self._wants_crds:
@@ -122,7 +128,7 @@ class ControlPlane(Service):
         return path
 
     def _etcd(self) -> Process:
-        peer = f"http://{LOOPBACK}:{free_port()}"
+        peer = f"https://{LOOPBACK}:{free_port()}"
         flags = [
             f"--data-dir={self.directory / 'etcd'}",
             f"--listen-client-urls={self.etcd_url}",
@@ -132,6 +138,13 @@ class ControlPlane(Service):
             f"--initial-cluster=default={peer}",
             "--unsafe-no-fsync",
         ]
+        for listener in ("--", "--peer-"):
+            flags += [
+                f"{listener}client-cert-auth",
+                f"{listener}trusted-ca-file={self._etcd_authority.certificate}",
+                f"{listener}cert-file={self._etcd_keys.certificate}",
+                f"{listener}key-file={self._etcd_keys.key}",
+            ]
         return self._process("etcd", [self.bin / "etcd", *flags])
 
     def _apiserver(self, extra: Sequence[str]) -> Process:
@@ -143,6 +156,9 @@ class ControlPlane(Service):
         signing = self.authority.issue("service-accounts", hosts=())
         flags = [
             f"--etcd-servers={self.etcd_url}",
+            f"--etcd-cafile={self._etcd_authority.certificate}",
+            f"--etcd-certfile={self._etcd_keys.certificate}",
+            f"--etcd-keyfile={self._etcd_keys.key}",
             # On etcd 3.4 the cache needs progress reports so frequent that they cost a tenth of a core.
             "--watch-cache=false",
             f"--bind-address={LOOPBACK}",
