@@ -60,6 +60,12 @@ def test_bad_values_are_refused(values, complaint):
         rendered("--set", values)
 
 
+def test_no_crd_is_a_hook_for_tools_that_would_delete_it_at_each_sync():
+    text = manifests.template("--set=defaultBroker.enabled=true,defaultBroker.spec.id=a")
+    found = filter(None, yaml.load_all(text, yaml.CSafeLoader))
+    assert [each["kind"] for each in found if "helm.sh/hook" in each["metadata"].get("annotations", {})] == ["Broker"]
+
+
 def test_only_several_replicas_get_a_budget_and_spreading():
     for replicas, expected in ((1, False), (2, True)):
         objects = rendered(f"--set=replicas={replicas}")

@@ -90,6 +90,7 @@ def test_install_upgrade_and_uninstall(cluster, tmp_path):
     crd.write_text(yaml.safe_dump(definition))
     assert "get wbroker default" in deploy(earlier)
     broker = api.get("Broker", "default", "warren")
+    assert "name: brokers.warren.dev" in cluster.helm("get", "hooks", "warren", "-n", "warren")
     assert "bindings" not in queue_fields()
     eventually(lambda: len(api.items("Pod", "warren")) == 2, explain=lambda: api.items("Event", "warren"))
     assert api.items("Pod", "warren")[0]["spec"]["containers"][0]["securityContext"]["readOnlyRootFilesystem"]
@@ -97,6 +98,7 @@ def test_install_upgrade_and_uninstall(cluster, tmp_path):
 
     deploy(CHART, "--set=defaultBroker.spec.resyncInterval=10s")
     assert "bindings" in queue_fields()
+    assert "name: brokers.warren.dev" in cluster.helm("get", "manifest", "warren", "-n", "warren")
     upgraded = api.get("Broker", "default", "warren")
     assert (upgraded["metadata"]["uid"], upgraded["spec"]["resyncInterval"]) == (broker["metadata"]["uid"], "10s")
 
