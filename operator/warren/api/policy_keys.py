@@ -91,7 +91,6 @@ class PolicyKey:
     values: Values = ANYTHING
     versions: Versions = ALWAYS
     """Any other version refuses a policy that has this key."""
-    plugin: str | None = None
     live: bool = True
     """Whether an edit reaches a queue that exists, and the consumers that it has."""
     wins: Wins = Wins.POLICY
@@ -254,12 +253,9 @@ _TABLE = (
     PolicyKey("selector-fields", (), versions=NEVER),
     PolicyKey("selector-field-max-bytes", (), versions=NEVER),
     PolicyKey("alternate-exchange", ("exchange",), values=TEXT, wins=Wins.ARGUMENT, ignored_by=QUEUE_TYPES),
-    PolicyKey("shards-per-node", ("exchange",), plugin="rabbitmq_sharding", ignored_by=QUEUE_TYPES),
-    PolicyKey("routing-key", ("exchange",), plugin="rabbitmq_sharding", ignored_by=QUEUE_TYPES),
-    *(
-        PolicyKey(f"federation-upstream{suffix}", _EVERYTHING, values=TEXT, plugin="rabbitmq_federation")
-        for suffix in ("", "-set", "-pattern")
-    ),
+    PolicyKey("shards-per-node", ("exchange",), ignored_by=QUEUE_TYPES),
+    PolicyKey("routing-key", ("exchange",), ignored_by=QUEUE_TYPES),
+    *(PolicyKey(f"federation-upstream{suffix}", _EVERYTHING, values=TEXT) for suffix in ("", "-set", "-pattern")),
 )
 
 POLICY_KEYS = {key.name: key for key in _TABLE}

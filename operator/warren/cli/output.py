@@ -31,14 +31,18 @@ def print_json(value: object, *, indent: int | None = 2) -> None:
 
 def table(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> list[str]:
     """Columns as kubectl has them, with `-` for None. In a terminal the last one is cut to fit."""
-    from rich.cells import cell_len, set_cell_size
+    from rich.console import Console
+    from rich.table import Table
+    from rich.text import Text
 
-    cells = [list(headings), *(["-" if cell is None else printable(str(cell)) for cell in row] for row in rows)]
-    widths = [max(map(cell_len, column)) + 2 for column in zip(*cells, strict=True)][:-1]
-    room = max(_LEAST_LAST_COLUMN, shutil.get_terminal_size().columns - sum(widths))
-    lines = []
-    for *first, last in cells:
-        if sys.stdout.isatty() and cell_len(last) > room:
-            last = set_cell_size(last, room - 1) + "…"
-        lines.append(("".join(map(set_cell_size, first, widths)) + last).rstrip())
-    return lines
+    grid = Table(*headings, box=None, padding=(0, 2, 0, 0))
+    for row in rows:
+        grid.add_row(*(Text("-" if cell is None else printable(str(cell))) for cell in row))
+    rendered = Console(width=sys.maxsize).render_lines(grid, pad=False)
+    lines = [Text("".join(segment.text for segment in line).rstrip()) for line in rendered]
+    if sys.stdout.isatty():
+        last_column = len(lines[0]) - len(headings[-1])
+        width = max(shutil.get_terminal_size().columns, last_column + _LEAST_LAST_COLUMN)
+        for line in lines:
+            line.truncate(width, overflow="ellipsis")
+    return [line.plain for line in lines]

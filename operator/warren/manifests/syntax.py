@@ -11,7 +11,6 @@ from warren.limits import FILE_SEPARATORS
 from warren.manifests import scalars
 from warren.manifests.builder import MERGE, TOO_DEEP, Builder
 
-_Loader = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
 _TAG = "tag:yaml.org,2002:"
 _LOOKS_LIKE_JSON = re.compile(r'(?:\s|//.*|/\*[\s\S]*?\*/)*+(?:\[\s*)?\{\s*["/]')
 _JSON_TOKEN = re.compile(r'"(?:[^"\\]++|\\.)*+"|[^\s,:"\[\]{}]++|[\[\]{}\n]')
@@ -90,7 +89,7 @@ def _read_yaml(text: str, builder: Builder, as_json: json.JSONDecodeError | None
         line = text.count("\n", 0, control.start()) + 1
         raise builder.refuse(line, f"holds the control character U+{ord(control[0]):04X}: remove it")
     try:
-        for event in yaml.parse(text, _Loader):
+        for event in yaml.parse(text, yaml.CSafeLoader):
             line = event.start_mark.line + 1 if event.start_mark else 1
             if isinstance(event, yaml.ScalarEvent):
                 builder.scalar(_yaml_scalar(event, line, builder), line, event.anchor)

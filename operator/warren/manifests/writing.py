@@ -1,58 +1,44 @@
 """Manifests as YAML that kubectl reads back unchanged, and that is safe to print on a terminal."""
 
-import json
 import re
-from collections.abc import Iterator
+import sys
 from typing import Any
+
+import yaml
 
 from warren.api.base import Json
 from warren.manifests import scalars
 
-_WIDTH = 100
-# Stricter than YAML, so that it holds in flow style too, and for readers that know dates or base 60.
+_LONGEST_INLINE_LIST = 80
+# Stricter than PyYAML, which would leave `n` and `1e3` unquoted: kubectl reads those as false and as a number.
 _PLAIN = re.compile(r"[^\W\d_][\w./-]*|/[\w./-]*|(?:\d+(?:d|h|ms|m|s))+|\d+(?:Ki|Mi|Gi|Ti)")
 
 
+class _Dumper(yaml.SafeDumper):
+    def ignore_aliases(self, data: Any) -> bool:
+        return True
+
+    def increase_indent(self, flow: bool = False, indentless: bool = False) -> None:
+        """Lists are indented under their key, as in the manual."""
+        super().increase_indent(flow, False)
+
+
+def _text(dumper: _Dumper, text: str) -> yaml.Node:
+    is_plain = _PLAIN.fullmatch(text) and text.isprintable() and scalars.resolve(text) == text
+    return dumper.represent_scalar(dumper.DEFAULT_SCALAR_TAG, text, None if is_plain else '"')
+
+
+def _list(dumper: _Dumper, items: list[Any]) -> yaml.Node:
+    is_flat = not any(isinstance(item, dict | list) for item in items)
+    inline = is_flat and len(str(items)) <= _LONGEST_INLINE_LIST
+    return dumper.represent_sequence(dumper.DEFAULT_SEQUENCE_TAG, items, inline)
+
+
+_Dumper.add_representer(str, _text)
+_Dumper.add_representer(list, _list)
+
+
 def to_yaml(manifest: Json) -> str:
-    """PyYAML would write `n` and `1e3` unquoted, and direction marks unescaped."""
-    return "".join(f"{line}\n" for line in _block(manifest, 0))
-
-
-def _block(mapping: Json, indent: int) -> Iterator[str]:
-    for key, value in mapping.items():
-        head = f"{_flow(key)}:"
-        short = not isinstance(value, dict | list) or not value
-        flat = isinstance(value, list) and not any(isinstance(item, dict | list) for item in value)
-        if short or (flat and indent + len(head) + len(_flow(value)) < _WIDTH):
-            yield f"{head} {_flow(value)}"
-            continue
-        yield head
-        if isinstance(value, dict):
-            yield from (f"  {line}" for line in _block(value, indent + 2))
-            continue
-        for item in value:
-            first, *rest = _block(item, indent + 4) if isinstance(item, dict) and item else [_flow(item)]
-            yield f"  - {first}"
-            yield from (f"    {line}" for line in rest)
-
-
-def _flow(value: Any) -> str:
-    if isinstance(value, dict):
-        return "{" + ", ".join(f"{_flow(key)}: {_flow(item)}" for key, item in value.items()) + "}"
-    if isinstance(value, list):
-        return "[" + ", ".join(map(_flow, value)) + "]"
-    if isinstance(value, float):
-        return re.sub(r"^(-?\d+)e", r"\1.0e", repr(value))
-    if not isinstance(value, str):
-        return json.dumps(value)
-    if _PLAIN.fullmatch(value) and value.isprintable() and scalars.resolve(value) == value:
-        return value
-    return '"' + "".join(map(_escape, value)) + '"'
-
-
-def _escape(character: str) -> str:
-    if character in '"\\':
-        return f"\\{character}"
-    if character.isprintable():
-        return character
-    return f"\\u{ord(character):04X}" if ord(character) <= 0xFFFF else f"\\U{ord(character):08X}"
+    text = yaml.dump(manifest, Dumper=_Dumper, sort_keys=False, allow_unicode=True, width=sys.maxsize)
+    # PyYAML leaves direction marks as they are. They stand in double quotes, where Python's escapes are YAML's too.
+    return "".join(c if c.isprintable() or c == "\n" else c.encode("unicode_escape").decode() for c in text)

@@ -39,7 +39,8 @@ GOOD = {
     "x-queue-master-locator": {"x-queue-master-locator": "client-local"},
     "x-delayed-retry-type": {"x-delayed-retry-type": "all"},
 }
-WITHOUT_PLUGINS = [key for key in POLICY_KEYS.values() if not key.plugin]
+OF_PLUGINS = ("shards-per-node", "routing-key", "federation-upstream")
+WITHOUT_PLUGINS = [key for key in POLICY_KEYS.values() if not key.name.startswith(OF_PLUGINS)]
 
 
 class Vhost:

@@ -88,6 +88,13 @@ def test_a_preview_is_short_and_cuts_no_character():
     assert preview(b"\x1f\x8b" * 500).startswith("(1,000 bytes, not text) 1f 8b")
 
 
+def test_in_a_terminal_only_a_table_s_last_column_is_cut(monkeypatch):
+    monkeypatch.setattr("sys.stdout.isatty", lambda: True)
+    monkeypatch.setenv("COLUMNS", "30")
+    name = "[b]" + "n" * 40
+    assert table(["A", "B"], [[name, "word " * 40]])[1] == f"{name}  word word word word wor…"
+
+
 def test_a_table_lines_up_and_obeys_no_control_character():
     assert table(["A", "B"], [["日本", None], ["\n", "\x1b[2J\u202e"]]) == [
         "A     B",
