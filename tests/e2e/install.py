@@ -10,6 +10,7 @@ from tests import tools
 from tests.e2e import messaging
 from tests.support import eventually, resource
 from tests.support.amqp import Amqp
+from warren.kube.lease import Record
 
 TIMEOUT = 120
 
@@ -80,7 +81,7 @@ class Install:
         return self.cluster.pods("warren")
 
     def holder(self):
-        return self.api.get("Lease", "warren", "warren")["spec"].get("holderIdentity")
+        return Record(self.api.get("Lease", "warren", "warren")).holder
 
     def leader(self):
         """Its pod, once a standby is ready too."""

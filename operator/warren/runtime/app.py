@@ -3,6 +3,7 @@
 import asyncio
 import contextlib
 import gc
+import itertools
 import logging
 import signal
 from dataclasses import dataclass
@@ -12,6 +13,7 @@ from warren.api.base import API_VERSION
 from warren.api.kinds import KINDS
 from warren.kube.client import Kube
 from warren.kube.errors import KubeError
+from warren.kube.schemas import missing_fields
 from warren.runtime import leader, metrics
 from warren.runtime.cache import Cache
 from warren.runtime.controllers.broker import BrokerController
@@ -28,8 +30,8 @@ log = logging.getLogger(__name__)
 RELIST_SECONDS = 60.0
 COLLECT_SECONDS = 60.0
 _LIST_REMEDIES = {
-    403: " Grant Warren its roles, or give --namespace for each namespace in which it has them.",
-    404: " Install Warren's CRDs.",
+    403: " Apply the roles of this version of Warren, or give --namespace for each namespace that has them.",
+    404: " Apply the CRDs of this version of Warren.",
 }
 
 
@@ -65,6 +67,7 @@ class Operator:
         return self._health.problem(self._controllers.longest_run())
 
     async def run(self) -> None:
+        await self._wait_for_current_crds()
         await self._relist()
         self._listed = True
         log.info("Warren %s watches %s", __version__, ", ".join(self._options.namespaces) or "all namespaces")
@@ -73,6 +76,22 @@ class Operator:
             tasks.create_task(self._keep_listing())
             tasks.create_task(_keep_collecting())
             tasks.create_task(self._leadership.lead(self._lead))
+
+    async def _wait_for_current_crds(self) -> None:
+        for failures in itertools.count(1):
+            try:
+                missing = await missing_fields(self._context.kube)
+            except KubeError as error:
+                log.warning("Cannot read the schemas of Warren's kinds: %s", error)
+            else:
+                if not missing:
+                    return
+                log.warning(
+                    "The CRDs are too old for Warren %s: they lack %s. It waits until you apply those of its version.",
+                    __version__,
+                    missing[0],
+                )
+            await asyncio.sleep(backoff(failures))
 
     async def _lead(self) -> None:
         if self._options.leader_elect:

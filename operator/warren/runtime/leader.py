@@ -75,12 +75,17 @@ class Election(Leadership):
             with self._tolerating_errors():
                 record = await self._read()
                 if record and (seen is None or record.version != seen.version):
-                    if record.holder and record.holder != (seen and seen.holder):
+                    if record.is_of_a_newer_release and not (seen and seen.is_of_a_newer_release):
+                        log.warning(
+                            "A newer Warren has held %s, so this one never leads. Upgrade it.", self._lease.title
+                        )
+                    elif record.holder and record.holder != (seen and seen.holder):
                         log.info("Standing by: %s leads", record.holder)
                     seen, seen_at = record, clock.since_boot()
                 # `seen`, not `record`: the holder of a Lease that was deleted still writes for a while.
                 vacant = seen is None or seen.holder in (None, self._identity)
-                if vacant or (seen and clock.since_boot() - seen_at >= (seen.seconds or LEASE_SECONDS)):
+                expired = clock.since_boot() - seen_at >= LEASE_SECONDS
+                if (vacant or expired) and not (seen and seen.is_of_a_newer_release):
                     return await self._claim(record)
             await asyncio.sleep(RENEW_SECONDS if self._failing else POLL_SECONDS)
 
@@ -97,7 +102,7 @@ class Election(Leadership):
 
     async def _claim(self, over: Record | None) -> Record:
         sent_at = clock.since_boot()
-        record = await self._lease.write(over, self._identity, LEASE_SECONDS)
+        record = await self._lease.write(over, self._identity)
         self._may_write_until = sent_at + WRITE_SECONDS
         return record
 
@@ -109,7 +114,7 @@ class Election(Leadership):
                 if record is None or record.holder != self._identity:
                     return
                 try:
-                    await self._lease.write(record, None, LEASE_SECONDS)
+                    await self._lease.write(record, None)
                     log.info("Released %s", self._lease.title)
                     return
                 except KubeError as error:

@@ -5,6 +5,7 @@ import contextlib
 import pytest
 
 from tests.support import HttpProxy, eventually, resource
+from warren.kube.lease import NOBODY
 from warren.sandbox import Operator
 
 
@@ -48,7 +49,7 @@ def test_a_standby_is_idle_until_the_leader_hands_over(world, contender):
     first.stop()
     assert first.process.exit_code == 0
     # Given up, so that nobody has to wait for it to run out.
-    assert not world.get("Lease", "warren")["spec"].get("holderIdentity")
+    assert world.get("Lease", "warren")["spec"]["holderIdentity"] == NOBODY
     second_api.heal()
     world.settle(resource("Queue", "after"))
     assert leads(second)

@@ -57,6 +57,9 @@ class ControlPlane(HttpServer):
                 return Reply(200, {"versions": ["v1"]})
             case ["apis"]:
                 return Reply(200, {"groups": self._groups()})
+            case ["openapi", "v3", "apis", "warren.dev", "v1"]:
+                schemas = {f"dev.warren.v1.{kind.name}": kind.schema for kind in self._kinds.values() if kind.schema}
+                return Reply(200, {"components": {"schemas": schemas}})
             case ["api", version, *rest]:
                 pass
             case ["apis", group, version, *rest]:
