@@ -126,7 +126,7 @@ def rig(*, logging_requests: bool = True, released: bool = False) -> Iterator[Ri
         rabbitmq = stack.enter_context(RabbitMQ(config=[f"management.http_log_dir = {logs}"] * logging_requests))
         operator = Operator(plane.operator_kubeconfig)
         if released or os.environ.get("WARREN_BENCH_RELEASED") == "1":
-            operator.process.command[0] = release.install()
+            operator.process.command[0] = release.FIRST.install()
         made = Rig(plane, rabbitmq, stack.enter_context(operator), logs)
         stack.callback(made.amqp.close)
         yield made

@@ -1,31 +1,36 @@
-"""`make record` writes `released/` anew, by running the released commit."""
+"""`make record COMMIT=...` writes that release's folder in tests/compatibility/released anew, by running it."""
 
 import json
 import shutil
+import sys
 import tempfile
 from pathlib import Path
 
-from tests.compatibility import outputs, release, state
+from tests.compatibility import outputs, state
+from tests.compatibility.release import RECORDED_ON, RELEASES, servers
 from tests.tools import ROOT, run
 
 
-def write(name, value):
-    (release.RECORDS / f"{name}.json").write_text(json.dumps(value, indent=1, sort_keys=True) + "\n")
+def record(release):
+    def write(name, value):
+        (release.records / f"{name}.json").write_text(json.dumps(value, indent=1, sort_keys=True) + "\n")
 
-
-def main():
     python = release.install()
-    write("interface", json.loads(run(python, "-m", "tests.compatibility.interface", release.CHECKOUT, cwd=ROOT)))
-    shutil.copy(release.CHECKOUT / "charts/warren/values.yaml", release.RECORDS)
+    release.records.mkdir(exist_ok=True)
+    write("interface", json.loads(run(python, "-m", "tests.compatibility.interface", release.checkout, cwd=ROOT)))
+    shutil.copy(release.checkout / "charts/warren/values.yaml", release.records)
     with (
-        release.cluster(release.RECORDED_ON, release.crds()) as (world, proxy),
-        release.operator(world) as operator,
+        servers(RECORDED_ON, release.crds()) as stack,
+        release.operator(stack.world) as stack.world.operator,
         tempfile.TemporaryDirectory() as directory,
     ):
-        state.make(world, proxy)
-        write("state", state.record(world, proxy))
-        write("outputs", outputs.describe(world, operator, python, Path(directory)))
+        state.make(stack, release)
+        write("state", state.record(stack, release))
+        write("outputs", outputs.describe(stack.world, release, stack.world.operator, python, Path(directory)))
 
 
 if __name__ == "__main__":
-    main()
+    by_commit = {release.commit: release for release in RELEASES}
+    if len(sys.argv) != 2 or sys.argv[1] not in by_commit:
+        sys.exit(f"Give COMMIT as one of {', '.join(by_commit)}. A new one goes into tests/compatibility/release.py.")
+    record(by_commit[sys.argv[1]])

@@ -26,10 +26,15 @@ from warren.cli.main import main
 
 LOWER_BOUNDS = ("minimum", "minLength", "minItems")
 UPPER_BOUNDS = ("maximum", "maxLength", "maxItems")
+_GIVEN_UP = tuple(re.findall(r"(?m)^[^#\n].*", Path(__file__).with_name("given_up.txt").read_text()))
 
 
 def breaks(released, today):
     """One line for each fact that is gone or changed, and for each addition that old users would trip over."""
+    return [line for line in _differences(released, today) if not line.startswith(_GIVEN_UP)]
+
+
+def _differences(released, today):
     found = []
     for fact, value in released.items():
         last = fact.rpartition(" ")[2]
@@ -41,9 +46,8 @@ def breaks(released, today):
     for fact in sorted(today.keys() - released.keys()):
         subject, _, last = fact.rpartition(" ")
         parent = subject.rpartition(" ")[0]
-        # A default inside a new object or list reaches only the resources that use that.
-        if last == "default" and fact.startswith("crd ") and parent in released:
-            found.append(f"{fact} is new: the released operator refuses a field that it does not know")
+        if last == "default" and fact.startswith("crd ") and subject in released:
+            found.append(f"{fact} is new: it changes resources that leave the field out")
         elif last in ("required", "enum") and (subject if last == "enum" else parent) in released:
             found.append(f"{fact} is new: it refuses what worked before")
     return found
@@ -161,7 +165,8 @@ def _defined_in(module):
         if isinstance(node, ast.FunctionDef | ast.ClassDef):
             yield node.name
         elif isinstance(node, ast.Assign | ast.AnnAssign):
-            yield ast.unparse(node.target if isinstance(node, ast.AnnAssign) else node.targets[0])
+            target = node.target if isinstance(node, ast.AnnAssign) else node.targets[0]
+            yield from (each.id for each in ast.walk(target) if isinstance(each, ast.Name))
 
 
 def _is_ours(value):

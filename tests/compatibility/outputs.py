@@ -28,11 +28,11 @@ _RUNS = (
 _FREE_FORM = ("headers", "reasons")
 
 
-def describe(world, operator, python, directory):
+def describe(world, release, operator, python, directory):
     """Needs the state of `state.make`, and leaves it as it is."""
     change = [resource("Queue", "invoices", maxLength=1, overflow="drop-head", deadLetter={"enabled": False})]
     change.append(resource("Queue", "classic", type="quorum"))
-    (directory / "good.yaml").write_text(manifests(world))
+    (directory / "good.yaml").write_text(manifests(world, release))
     (directory / "bad.json").write_text(json.dumps(resource("Queue", "bad", deliveryLimit="many")))
     (directory / "change.json").write_text(json.dumps({"apiVersion": "v1", "kind": "List", "items": change}))
     world.amqp.declare("mismatch", {"x-queue-type": "classic"})

@@ -1,11 +1,14 @@
 """What an upgrade promises, judged by messages, policies in effect, pods and passwords, and not by statuses' bytes."""
 
-from tests.compatibility.state import BACKLOGS, DEAD_LETTERS, KINDS, REPLICAS
+from tests.compatibility.state import BACKLOGS, DEAD_LETTERS, REPLICAS
 from tests.support import eventually
 from tests.support.scaling import wait_replicas
 from tests.support.topology import bindings, deliveries_until_dead, texts, wait_passes
+from warren.api.kinds import KINDS
 
 _AS_GOOD_AS_UNLIMITED = 1_000_000
+# The test deletes the first two. An upgrade may replace Warren's own queues.
+_MAY_GO = ("leaving", "held.dlq", "warren.")
 
 
 class Promises:
@@ -19,7 +22,7 @@ class Promises:
         self.pods, self.template = self._pods(), self._template()
         self.secret, self.access, self.routes = world.secret("mailer-rabbitmq"), self._access(), self._routes()
         eventually(lambda: all(map(self._settings().get, ("emails", "invoices", "retained", "classic", "history"))))
-        self.settings = {name: keys for name, keys in self._settings().items() if not name.startswith("leaving")}
+        self.settings = {name: keys for name, keys in self._settings().items() if not name.startswith(_MAY_GO)}
         self.lapses = []
         # Only a write can take a policy away, so the state before each one, and the last, are all that there were.
         self._watch = proxy.before(lambda _: self._look_for_lapses(), method="PUT|POST|DELETE")
@@ -97,9 +100,10 @@ class Promises:
         world = self.world
         self._watch.lift()
         world.amqp.publish("owned", "not idle")
-        for kind in ("Queue", "Exchange", "Binding", "Vhost", "User"):
+        kinds = [kind for kind in KINDS if world.find(kind, "owned")]
+        for kind in kinds:
             world.delete(kind, "owned")
-        for kind in ("Queue", "Exchange", "Binding", "Vhost", "User"):
+        for kind in kinds:
             world.wait_gone(kind, "owned")
         world.wait_gone("Queue", "leaving")
         assert (world.queue("owned"), world.queue("leaving")) == (None, None)
@@ -107,6 +111,9 @@ class Promises:
         assert self.routes - self._routes() == {("invoices", "order.billed")}
         assert world.api.find("vhosts", f"{world.id}-owned") is None
         assert world.api.find("users", f"{world.namespace}.owned") is None
+        for collection in (["policies"], ["parameters", "shovel"], ["parameters", "federation-upstream"]):
+            assert world.api.find(*collection, world.vhost, "owned") is None
+        assert world.queue("clicks-0") is None
 
 
 def _comparable(row, version):
@@ -114,4 +121,6 @@ def _comparable(row, version):
     definition = row.get("effective_policy_definition") or {}
     limit = definition.get("delivery-limit", -1 if version == "3.13" and row["type"] == "quorum" else 0)
     unlimited = {"delivery-limit": "unlimited"} if limit < 0 or limit >= _AS_GOOD_AS_UNLIMITED else {}
-    return {**definition, **unlimited} if row.get("policy") else {}
+    # An upgrade may rename Warren's own exchanges. Where messages go is judged by messages.
+    renamed = {key: "Warren's" for key, value in definition.items() if str(value).startswith("warren.")}
+    return {**definition, **unlimited, **renamed} if row.get("policy") else {}

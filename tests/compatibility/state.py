@@ -1,34 +1,55 @@
-"""What the released operator leaves in Kubernetes and on RabbitMQ: how to make it, record it, and load the record."""
+"""What a released operator leaves in Kubernetes and on RabbitMQ: how to make it, record it, and load the record."""
 
 import base64
+import hashlib
 import json
-from pathlib import Path
 
-from tests.compatibility.release import recorded
+from tests.compatibility.release import HERE, RELEASES
 from tests.support import eventually
 from tests.support.scaling import wait_replicas
-from tests.support.topology import fill, reject_all
+from tests.support.topology import fill, reject_all, remove
+from warren.api.kinds import KINDS
 
-KINDS = ("Broker", "Vhost", "User", "Exchange", "Queue", "Binding", "Worker")
 REPLICAS = 3
 DEAD_LETTERS = 2
 BACKLOGS = {"emails": REPLICAS, "invoices": 4, "retained": 5, "unlimited": 2, "classic": 2, "owned": 1, "unroutable": 1}
 
 _PASSWORD = "not-a-secret"
 _METADATA = ("name", "uid", "labels", "annotations", "finalizers", "ownerReferences")
-_ON_THE_BROKER = ("vhosts", "users", "permissions", "topic_permissions", "policies", "queues", "exchanges", "bindings")
+_ON_THE_BROKER = (
+    *("vhosts", "users", "permissions", "topic_permissions", "policies", "queues", "exchanges", "bindings"),
+    *("parameters", "global_parameters"),
+)
 
 
-def manifests(world):
-    return (Path(__file__).parent / "resources.yaml").read_text().replace("WORLD", world.id)
+def manifests(world, release):
+    files = (HERE / f"resources/{each}.yaml" for each in RELEASES if each.format <= release.format)
+    return "---\n".join(file.read_text() for file in files).replace("WORLD", world.id)
 
 
-def make(world, proxy):
-    """With the released operator running."""
+def far_vhost(world):
+    return f"{world.id}-far"
+
+
+def _make_far_end(servers):
+    """What the links take messages from. Warren does not manage it."""
+    world = servers.world
+    vhost = world.new_vhost(far_vhost(world))
+    world.api.put("users", "link", password=_PASSWORD, tags="")
+    world.api.put("permissions", vhost, "link", configure=".*", write=".*", read=".*")
+    world.api.put("exchanges", vhost, "news", type="fanout", durable=True)
+    for queue in ("outbox", "federated"):
+        world.api.put("queues", vhost, queue, durable=True)
+    world.put_secret("far", uri=f"amqp://link:{_PASSWORD}@127.0.0.1:{servers.slow_link.port}/{vhost}")
+
+
+def make(servers, release):
+    """With that release's operator running."""
+    world = servers.world
+    _make_far_end(servers)
     world.new_vhost(f"{world.id}-owned", create=False)
-    world.settle(world.broker(id="released", managementUrl=proxy.url), manifests(world))
-    world.delete("Queue", "retained")
-    world.wait_gone("Queue", "retained")
+    world.settle(world.broker(id="released", managementUrl=servers.proxy.url), manifests(world, release))
+    remove(world, "Queue", "retained", *(["retained-retrying"] if release.has_links_and_retries else []))
     _publish(world)
     wait_replicas(world, "mailer", REPLICAS)
     eventually(lambda: world.status("Worker", "mailer")["replicas"] == REPLICAS)
@@ -44,12 +65,24 @@ def _publish(world):
         fill(world, queue, count)
 
 
-def _placeholders(world, proxy):
-    return {"WORLD": world.id, "MANAGEMENT_URL": proxy.url, "AMQP_PORT": str(world.rabbitmq.amqp_port)}
+def _placeholders(servers):
+    world = servers.world
+    cluster = world.api.get("global-parameters", "internal_cluster_id")["value"]
+    return {
+        "WORLD": world.id,
+        "MANAGEMENT_URL": servers.proxy.url,
+        "CLUSTER_ID": cluster,
+        "CLUSTER_DIGEST": hashlib.sha256(cluster.encode()).hexdigest()[:16],
+        "AMQP_PORT": str(world.rabbitmq.amqp_port),
+        "LINK_PORT": str(servers.slow_link.port),
+    }
 
 
-def record(world, proxy):
-    objects = [each for kind in KINDS for each in world.items(kind)]
+def record(servers, release):
+    world = servers.world
+    kinds = {each["spec"]["names"]["kind"] for each in release.crds()}
+    objects = [each for kind in KINDS if kind in kinds for each in world.items(kind)]
+    assert {each["kind"] for each in objects} == kinds, "Give each kind a resource."
     objects += [world.get("Secret", f"{user}-rabbitmq") for user in ("mailer", "owned")]
     objects.append(world.get("Deployment", "mailer"))
     for each in objects:
@@ -59,22 +92,27 @@ def record(world, proxy):
             data = {key: base64.b64decode(value).decode() for key, value in each.pop("data").items()}
             each["stringData"] = {key: value.replace(data["password"], _PASSWORD) for key, value in data.items()}
     exported = world.api.get("definitions")
-    broker = {part: [each for each in exported[part] if world.id in json.dumps(each)] for part in _ON_THE_BROKER}
+
+    def is_warrens(row):
+        return world.id in json.dumps(row) and far_vhost(world) not in (row.get("vhost"), row.get("name"))
+
+    broker = {part: list(filter(is_warrens, exported[part])) for part in _ON_THE_BROKER}
     broker["users"] = [{"name": each["name"], "tags": each["tags"], "password": _PASSWORD} for each in broker["users"]]
     text = json.dumps({"kubernetes": objects, "rabbitmq": broker})
-    for placeholder, value in _placeholders(world, proxy).items():
+    for placeholder, value in _placeholders(servers).items():
         text = text.replace(value, placeholder)
     return json.loads(text)
 
 
-def load(world, proxy):
+def load(servers, release):
     """With no operator running."""
-    text = json.dumps(recorded("state"))
-    for placeholder, value in _placeholders(world, proxy).items():
+    world = servers.world
+    _make_far_end(servers)
+    text = json.dumps(release.recorded("state"))
+    for placeholder, value in _placeholders(servers).items():
         text = text.replace(placeholder, value)
     state = json.loads(text)
     world.api.post("definitions", **state["rabbitmq"])
-    world.api.put("vhost-limits", world.new_vhost(f"{world.id}-owned", create=False), "max-queues", value=50)
     _publish(world)
     uids = {}
     for each in state["kubernetes"]:
@@ -87,6 +125,7 @@ def load(world, proxy):
         if managed:
             world.patch(kind, metadata["name"], {"metadata": {"managedFields": managed}})
         if kind in KINDS:
-            # Today's CRDs must store both unchanged, or the released operator would find what it does not know.
+            # Today's CRDs may add defaults to a spec, but must drop nothing.
             stored = world.patch(kind, metadata["name"], {"status": each["status"]}, subresource="status")
-            assert (stored["spec"], stored["status"]) == (each["spec"], each["status"])
+            assert each["spec"].items() <= stored["spec"].items()
+            assert each["status"] == stored["status"]

@@ -7,17 +7,20 @@ import pytest
 import yaml
 
 from tests.compatibility.interface import breaks, crd_facts, describe
-from tests.compatibility.release import RECORDS, recorded
-from tests.tools import CHART, ROOT, helm, run
+from tests.compatibility.release import LATEST, RELEASES
+from tests.tools import ROOT, run
+from tools import manifests
 from warren.api import crd
 
 
-def test_the_released_interface_is_all_there():
-    assert breaks(recorded("interface"), describe(ROOT)) == []
+@pytest.mark.parametrize("release", RELEASES, ids=str)
+def test_the_released_interface_is_all_there(release):
+    assert breaks(release.recorded("interface"), describe(ROOT)) == []
 
 
-def test_the_chart_takes_the_released_values():
-    assert "kind: Deployment" in run(helm(), "template", CHART, "--values", RECORDS / "values.yaml")
+@pytest.mark.parametrize("release", RELEASES, ids=str)
+def test_the_chart_takes_the_released_values(release):
+    assert "kind: Deployment" in manifests.template("--values", release.records / "values.yaml")
 
 
 def test_the_entry_points_work(tmp_path):
@@ -44,7 +47,7 @@ def change(name, **schema):
         pytest.param(change("type", enum=["quorum", "classic", "stream", "new"]), None, id="a new enum value"),
         pytest.param(add("new", type="object", properties={"a": {"default": 1}}), None, id="a default in a new object"),
         pytest.param(change("bindings", maxItems=9999), None, id="a wider bound"),
-        pytest.param(add("new", type="boolean", default=False), ".new default is new", id="a new field's default"),
+        pytest.param(add("new", type="boolean", default=False), None, id="a new field's default"),
         pytest.param(change("deliveryLimit", default=20), "default is new", id="a default for an old field"),
         pytest.param(change("type", default="classic"), "was 'quorum' and is 'classic'", id="another default"),
         pytest.param(change("type", enum=["quorum"]), ".type enum was", id="an enum value less"),
@@ -76,12 +79,12 @@ def test_a_crd_may_only_grow(edit, complaint):
     ],
 )
 def test_a_fact_that_goes_or_changes_is_noticed(fact):
-    released = recorded("interface")
+    released = LATEST.recorded("interface")
     assert breaks(released, {key: value for key, value in released.items() if key != fact}) == [f"{fact} is gone"]
     assert len(breaks(released, {**released, fact: "other"})) == 1
 
 
 def test_a_new_kind_may_have_defaults_but_an_old_command_no_new_required_flag():
-    released = recorded("interface")
+    released = LATEST.recorded("interface")
     assert breaks(released, {**released, "crd Novel": "object", "crd Novel .spec .a default": 1}) == []
     assert breaks(released, {**released, "command warren plan --new required": True}) != []

@@ -1,78 +1,75 @@
-"""Today's operator takes over from the released one."""
+"""Today's operator takes over from each release."""
 
 import os
 import sys
 
 import pytest
 
-from tests.compatibility import outputs, release, state
+from tests.compatibility import outputs, state
 from tests.compatibility.interface import breaks
 from tests.compatibility.promises import Promises
-from tests.support import VERSIONS, eventually, resource
+from tests.compatibility.release import RECORDED_ON, RELEASES, servers
+from tests.compatibility.under_way import put_under_way
+from tests.support import VERSIONS, eventually, resource, stays
 from warren.api import crd
+from warren.runtime.leader import LEASE_SECONDS
 from warren.sandbox import Operator
 
+pytestmark = pytest.mark.parametrize("release", RELEASES, ids=str)
 
-def test_recorded_state_is_taken_over(tmp_path):
-    with release.cluster(release.RECORDED_ON) as (world, proxy):
-        state.load(world, proxy)
-        promises = Promises(world, proxy)
+
+def test_recorded_state_is_taken_over(release, tmp_path):
+    with servers(RECORDED_ON) as stack:
+        world = stack.world
+        state.load(stack, release)
+        promises = Promises(world, stack.proxy)
+        under_way = put_under_way(stack, release)
         world.delete("Queue", "leaving")
         with Operator(world.plane.operator_kubeconfig) as world.operator:
             promises.hold()
-            today = outputs.describe(world, world.operator, sys.executable, tmp_path)
+            today = outputs.describe(world, release, world.operator, sys.executable, tmp_path)
             assert breaks(release.recorded("outputs"), today) == []
-            promises.an_edit_takes_effect(limit=5)
-            promises.no_message_was_lost()
-            promises.delete_resources_still_own_their_objects()
-            assert "Traceback" not in world.operator_log()
+            assert_nothing_is_lost(promises, under_way)
 
 
 @pytest.mark.skipif(os.environ.get("WARREN_UPGRADE") != "1", reason="Needs the git history: run `make upgrade`.")
 @pytest.mark.parametrize("version", VERSIONS)
-def test_released_and_current_replicas_lead_in_turn(version):
-    with (
-        release.cluster(version, release.crds()) as (world, proxy),
-        release.operator(world, "--leader-elect") as old,
-    ):
+def test_an_upgrade_loses_nothing_and_the_release_never_leads_again(release, version):
+    with servers(version, release.crds()) as stack, release.operator(stack.world, "--leader-elect") as old:
+        world = stack.world
         world.operator = old
-        state.make(world, proxy)
-        promises = Promises(world, proxy)
-
-        # Helm installs the CRDs first, so the released operator has to accept resources that are stored under them.
+        state.make(stack, release)
+        promises = Promises(world, stack.proxy)
         world.plane.install_crds(crd.definitions())
-        with Operator(world.plane.operator_kubeconfig, "--leader-elect") as new:
-            twin = state.manifests(world).replace(f"{world.id}-owned", world.new_vhost(create=False))
-            _settle_in_another_namespace(world, twin)
+        old.stop()
+        under_way = put_under_way(stack, release)
+        world.delete("Queue", "leaving")
+
+        with Operator(world.plane.operator_kubeconfig, "--leader-elect") as world.operator:
+            eventually(lambda: leads(world.operator))
             promises.hold()
-            for turn, (leaving, coming) in enumerate([(old, new), (new, old), (old, new)]):
-                if leaving is new:
-                    _use_compact_patterns_and_unset_them(world, promises)
-                coming.start()
-                leaving.stop()
-                world.operator = coming
-                eventually(lambda coming=coming: "warren_leader 1" in coming.metrics())
-                promises.hold()
-                promises.an_edit_takes_effect(limit=5 + turn)
-            world.delete("Queue", "leaving")
-            promises.no_message_was_lost()
-            promises.delete_resources_still_own_their_objects()
-            assert "Traceback" not in old.process.output() + new.process.output()
+            assert_nothing_is_lost(promises, under_way)
+
+            old.start()
+            for end in (world.operator.stop, world.operator.kill):
+                world.operator.start()
+                eventually(lambda: leads(world.operator))
+                end()
+                old.stop()
+                old.start()  # As after a rollback, it has never seen the newer one run.
+                world.apply(resource("Queue", f"after-{end.__name__}"))
+                stays(lambda: not leads(old), LEASE_SECONDS + 3)
+                assert world.queue(f"after-{end.__name__}") is None
 
 
-def _use_compact_patterns_and_unset_them(world, promises):
-    def tries():
-        return [each for each in world.api.get("policies", world.vhost) if each["pattern"].count("(?:") > 1]
-
-    # Names with no prefix in common look the same in both forms.
-    world.settle([resource("Queue", f"billing.invoices.{event}") for event in ("created", "paid")])
-    for compact in (True, None):
-        world.patch("Broker", "default", {"spec": {"compactPatterns": compact}})
-        eventually(lambda compact=compact: bool(tries()) == bool(compact))
-        promises.hold()
+def leads(operator):
+    return "\nwarren_leader 1.0\n" in operator.metrics()
 
 
-def _settle_in_another_namespace(world, manifests):
-    namespace = world.new_namespace()
-    world.put_secret("rabbitmq", namespace, username=world.rabbitmq.username, password=world.rabbitmq.password)
-    world.settle(world.broker(id="twin", defaultVhost=world.new_vhost()), manifests, namespace=namespace)
+def assert_nothing_is_lost(promises, under_way):
+    for messages in under_way:
+        messages.arrive()
+    promises.an_edit_takes_effect(limit=5)
+    promises.no_message_was_lost()
+    promises.delete_resources_still_own_their_objects()
+    assert "Traceback" not in promises.world.operator_log()

@@ -45,7 +45,7 @@ MAX_CPU_SECONDS = 10
 ROOT = Path(__file__).parents[2]
 MANIFESTS = sorted(ROOT.glob("examples/*.yaml"))
 EXPORTS = sorted(ROOT.glob("tests/topologies/*"))
-BROKER = json.loads((ROOT / "tests/compatibility/released/state.json").read_text())["rabbitmq"]
+BROKER = json.loads((ROOT / "tests/compatibility/released/24fe912/state.json").read_text())["rabbitmq"]
 RIGHTS = {"user": "app", "vhost": "team", "configure": "", "write": ".*", "read": ".*"}
 ACCOUNTS = {
     "users": [{"name": "app", "tags": ["a", "b"], "password_hash": "c2FsdA==", "hashing_algorithm": accounts.HASHING}],

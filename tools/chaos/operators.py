@@ -35,7 +35,7 @@ class Operators:
             self.apiserver_links[operator] = link
             return operator
 
-        self.replicas = [start(release.install(), f"replica-{n}", replicated, "--leader-elect") for n in (1, 2)]
+        self.replicas = [start(release.FIRST.install(), f"replica-{n}", replicated, "--leader-elect") for n in (1, 2)]
         self.steady = start(sys.executable, "steady", steady)
         self.by_name = {"replica-1": self.replicas[0], "replica-2": self.replicas[1], "steady": self.steady}
         self.held_down = set()

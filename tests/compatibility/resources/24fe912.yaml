@@ -1,4 +1,4 @@
-# What the released operator is given, beside a Broker. Changing it means recording again.
+# What this release and each later one is given, beside a Broker. Changing it means recording again.
 apiVersion: warren.dev/v1
 kind: Exchange
 metadata: {name: orders}
@@ -89,3 +89,19 @@ spec:
         - name: mailer
           image: mailer:1
           envFrom: [{secretRef: {name: mailer-rabbitmq}}]
+---
+# These hold their dead letters: the first while nothing is bound to its exchange, the next while held.dlq is missing.
+apiVersion: warren.dev/v1
+kind: Queue
+metadata: {name: held-for-exchange}
+spec: {deadLetter: {exchange: failures}}
+---
+apiVersion: warren.dev/v1
+kind: Queue
+metadata: {name: held}
+spec: {}
+---
+apiVersion: warren.dev/v1
+kind: Exchange
+metadata: {name: failures}
+spec: {type: fanout}
