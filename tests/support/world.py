@@ -14,7 +14,6 @@ from tests.support.waiting import TIMEOUT, eventually, stays
 from warren.api.kinds import KINDS
 from warren.sandbox import HttpError, SandboxError
 from warren.sandbox.management import Management
-from warren.sandbox.web import Endpoint
 
 
 def resource(kind, name, /, *, metadata=None, **spec):
@@ -136,7 +135,7 @@ class World:
         revision = self.kube.endpoint.request("GET", "/api/v1/namespaces", query={"limit": 1})["metadata"][
             "resourceVersion"
         ]
-        Endpoint(self.plane.etcd_url).request("POST", "/v3/kv/compaction", {"revision": revision, "physical": True})
+        self.plane.etcd_api.request("POST", "/v3/kv/compaction", {"revision": revision, "physical": True})
 
     def kubernetes_writes(self):
         """What the operator has written in this world's namespaces so far."""
