@@ -56,7 +56,7 @@ class Lease:
 
     async def write(self, over: Record | None, holder: str | None) -> Record:
         """Create the Lease or replace `over`. Losing the race is a KubeError with status 409."""
-        body = over.body if over else {"metadata": {"name": self._name}}
+        body: Json = over.body if over else {"metadata": {"name": self._name}}
         now = datetime.fromtimestamp(clock.wall(), UTC).strftime("%Y-%m-%dT%H:%M:%S.%fZ")
         annotations = {**body["metadata"].get("annotations", {}), _FORMAT_KEY: str(FORMAT)}
         body = {**body, "metadata": {**body["metadata"], "annotations": annotations}}
