@@ -5,13 +5,15 @@ import os
 import re
 import shutil
 import sys
+import tempfile
 import time
 
 from tests.matrix.rows import ROWS
 from tests.matrix.run import AT_ONCE, describe, run, script, summary
-from tests.matrix.stack import Stack
 from tests.support import VERSIONS
 from tests.tools import ROOT
+
+_IN_MEMORY = "/dev/shm"
 
 
 def main():
@@ -34,15 +36,16 @@ def main():
     began, results = time.monotonic(), []
     logs = ROOT / "build/matrix" / f"logs-{options.commit or 'tree'}-{options.rabbitmq}"
     logs.mkdir(parents=True, exist_ok=True)
-    with Stack(options.rabbitmq, options.commit) as stack:
-        stack.callback(shutil.copy, stack.operator.log, logs)
-        stack.callback(shutil.copy, stack.rabbitmq.server.log, logs)
-        for result in run(stack, rows, seed=options.seed, at_once=options.at_once):
-            results.append(result)
-            print(describe(result), flush=True)
+    # On a busy disk RabbitMQ takes too long to make and delete queues.
+    if shutil.disk_usage(_IN_MEMORY).free > 4 * 2**30:
+        tempfile.tempdir = _IN_MEMORY
+    settings = {"logs": logs, "seed": options.seed, "commit": options.commit, "at_once": options.at_once}
+    for result in run(rows, options.rabbitmq, **settings):
+        results.append(result)
+        print(describe(result), flush=True)
     print(f"\n{summary(results)}")
     print(f"It took {time.monotonic() - began:.0f} s, and {sum(os.times()[:4]):.0f} s of a core.")
-    print(f"The operator was restarted {stack.restarts} times. The logs are in {logs}.")
+    print(f"The logs are in {logs}.")
     return int(any(result.faults for result in results))
 
 

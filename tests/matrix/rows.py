@@ -32,6 +32,10 @@ class Row:
     steps: tuple[Step, ...]
     discards: tuple[str, ...] = ()
 
+    @property
+    def slow(self):
+        return "/if-idle/" in self.name or any(step.replace for step in self.steps)
+
 
 def kind_of(key):
     return key.partition("/")[0]

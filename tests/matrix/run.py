@@ -2,24 +2,39 @@
 
 import json
 import random
+import shutil
 from concurrent.futures import ThreadPoolExecutor, as_completed
 
 from tests.matrix.rows import Step
+from tests.matrix.stack import Stack
 from tests.matrix.trial import play
 
-AT_ONCE = 48
+AT_ONCE = 28
+_STACKS = 4
 
 
-def run(stack, rows, *, seed, at_once=AT_ONCE):
-    """Yields each row's result as it ends. The seed decides the order, and how each row has its restart."""
+def run(rows, version, *, logs, seed, commit=None, at_once=AT_ONCE):
+    """Yields each row's result as it ends. The seed decides the order, and how each row has its restart.
+
+    If overload breaks RabbitMQ, the rows that have no result yet are played on a new stack.
+    """
     rows = random.Random(seed).sample(rows, len(rows))
-    rows.sort(key=lambda row: not ("if-idle" in row.name or any(step.replace for step in row.steps)))  # Slow ones.
-    pool = ThreadPoolExecutor(at_once)
-    try:
-        for done in as_completed([pool.submit(play, stack, row, seed) for row in rows]):
-            yield done.result()
-    finally:
-        pool.shutdown(wait=False, cancel_futures=True)
+    rows.sort(key=lambda row: not row.slow)
+    for _ in range(_STACKS):
+        with ThreadPoolExecutor(at_once) as pool, Stack(version, commit) as stack:
+            stack.callback(shutil.copy, stack.operator.log, logs)
+            stack.callback(shutil.copy, stack.rabbitmq.server.log, logs)
+            stack.callback(pool.shutdown, wait=False, cancel_futures=True)
+            for done in as_completed([pool.submit(play, stack, row, seed) for row in rows]):
+                result = done.result()
+                if result.faults and stack.has_stopped_dead_lettering():
+                    print(f"RabbitMQ has stopped dead-lettering. {len(rows)} rows go to a new one.", flush=True)
+                    break
+                rows.remove(result.row)
+                yield result
+        if not rows:
+            return
+    raise RuntimeError(f"RabbitMQ broke {_STACKS} times. Is the machine overloaded? Play fewer rows at once.")
 
 
 def script(row):

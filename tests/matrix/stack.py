@@ -1,6 +1,7 @@
 """What all rows share: a control plane, a RabbitMQ, and the operator and command of the commit under test."""
 
 import contextlib
+import re
 import subprocess
 import sys
 import threading
@@ -12,8 +13,16 @@ from tests.tools import ROOT
 from warren.sandbox import ControlPlane, Operator, RabbitMQ
 from warren.sandbox.rabbitmq import LINK_PLUGINS
 
-# RabbitMQ would offer a refused dead letter again only after three minutes.
-_ADVANCED_CONFIG = "[{rabbit, [{dead_letter_worker_publisher_confirm_timeout, 2000}]}].\n"
+# RabbitMQ would offer a refused dead letter again only after three minutes. No row kills it, so it need not fsync.
+_ADVANCED_CONFIG = """[
+    {rabbit, [{dead_letter_worker_publisher_confirm_timeout, 2000}]},
+    {ra, [{wal_sync_method, none}]}
+].
+"""
+# When the declaration of a quorum queue times out, its dead-letter worker crashes in a loop and takes the supervisor of
+# all such workers along. Then no row can pass. So only a few set their scenes at a time.
+_STARTING_AT_ONCE = 3
+_SUPERVISOR_DIED = re.compile(r"supervisor: \{local,rabbit_fifo_dlx_sup\}\n.*errorContext: shutdown")
 _SECONDS_BETWEEN_RESTARTS = 20
 
 
@@ -42,12 +51,13 @@ class Stack(contextlib.ExitStack):
         self._version, self._source = version, checkout(commit)
         self._env = {"PYTHONPATH": str(self._source / "operator")}
         self.resources, self.restarts = {}, 0
-        self._stopped, self._wanted = threading.Event(), threading.Event()
+        self.starting = threading.Semaphore(_STARTING_AT_ONCE)
+        self.stopped, self._wanted = threading.Event(), threading.Event()
         self._next_restart = threading.Event(), threading.Event()
 
     def __enter__(self):
         with contextlib.ExitStack() as starting:
-            self.rabbitmq = RabbitMQ(self._version, plugins=LINK_PLUGINS)
+            self.rabbitmq = RabbitMQ(self._version, plugins=LINK_PLUGINS, config=["log.console.level = warning"])
             (self.rabbitmq.directory / "advanced.config").write_text(_ADVANCED_CONFIG)
             starting.enter_context(self.rabbitmq)
             self.plane = starting.enter_context(ControlPlane(crds=False, controllers=["namespace-controller"]))
@@ -57,11 +67,14 @@ class Stack(contextlib.ExitStack):
             self.push(starting.pop_all())
         for crd in crds:
             threading.Thread(target=self._watch, args=[crd["spec"]["names"]], daemon=True).start()
-        restarter = threading.Thread(target=self._restart_when_wanted)
-        restarter.start()
-        self.callback(restarter.join)
-        self.callback(self._stopped.set)
+        self._restarter = threading.Thread(target=self._restart_when_wanted)
+        self._restarter.start()
+        self.callback(self._restarter.join)
+        self.callback(self.stopped.set)
         return self
+
+    def has_stopped_dead_lettering(self):
+        return bool(_SUPERVISOR_DIED.search(self.rabbitmq.server.output()))
 
     def warren(self, *args):
         command = [sys.executable, "-m", "warren", *args]
@@ -71,10 +84,11 @@ class Stack(contextlib.ExitStack):
         """Rows share a restart. So it comes between the steps of those that ask, and amid the steps of the others."""
         killed, back = self._next_restart
         self._wanted.set()
-        assert (back if until_back else killed).wait(300), "The operator was not restarted."
+        while not (back if until_back else killed).wait(1):
+            assert self._restarter.is_alive(), "The operator was not restarted."
 
     def _restart_when_wanted(self):
-        while not self._stopped.wait(_SECONDS_BETWEEN_RESTARTS if self.restarts else 1):
+        while not self.stopped.wait(_SECONDS_BETWEEN_RESTARTS if self.restarts else 1):
             if self._wanted.is_set():
                 killed, back = self._next_restart
                 self.operator.kill()
@@ -98,5 +112,5 @@ class Stack(contextlib.ExitStack):
                 else:
                     self.resources[key] = event["raw_object"]
         except Exception:
-            if not self._stopped.is_set():
+            if not self.stopped.is_set():
                 raise

@@ -7,7 +7,7 @@ import threading
 import time
 
 import pika
-from pika.exceptions import AMQPChannelError, NackError, UnroutableError
+from pika.exceptions import AMQPChannelError, ConnectionClosedByBroker, NackError, UnroutableError
 
 from tests.matrix.ledger import flow_of
 
@@ -38,8 +38,6 @@ class Traffic:
         self._thread = threading.Thread(target=self._run, daemon=True)
 
     def __enter__(self):
-        for far, uri in self._uris.items():
-            self._connections[far] = pika.BlockingConnection(pika.URLParameters(f"{uri}?heartbeat=0"))
         self._thread.start()
         return self
 
@@ -49,6 +47,12 @@ class Traffic:
         for connection in self._connections.values():
             if connection.is_open:
                 connection.close()
+
+    def _connection(self, far=False):
+        """RabbitMQ closes the whole connection of a client that subscribes to a quorum queue as it comes or goes."""
+        if far not in self._connections or not self._connections[far].is_open:
+            self._connections[far] = pika.BlockingConnection(pika.URLParameters(f"{self._uris[far]}?heartbeat=0"))
+        return self._connections[far]
 
     def begin(self, step):
         self.step, self._slow_from = step, time.monotonic() + _SECONDS_AT_SPEED
@@ -62,7 +66,7 @@ class Traffic:
             self.routed.clear()
 
     def depth(self, queue):
-        with self._turn, self._connections[False].channel() as channel:
+        with self._turn, self._connection().channel() as channel:
             return channel.queue_declare(queue, passive=True).method.message_count
 
     def collect(self, queues, patience):
@@ -74,7 +78,7 @@ class Traffic:
         if self._consumer and self._consumer.is_open:
             self._consumer.close()
         for far, name, is_stream in queues:
-            channel = self._connections[far].channel()
+            channel = self._connection(far).channel()
             channel.basic_qos(prefetch_count=500)
             channel.basic_consume(name, self._receive, arguments={"x-stream-offset": "first"} if is_stream else None)
         seen, since = None, time.monotonic()
@@ -99,7 +103,9 @@ class Traffic:
                     for flow in self.scene.flows if self.publishing else ():
                         self._publish(flow)
                     if self.scene.consumed:
-                        with contextlib.suppress(AMQPChannelError):  # The queue is not there at the moment.
+                        with contextlib.suppress(
+                            AMQPChannelError, ConnectionClosedByBroker
+                        ):  # The queue is not there at the moment.
                             self._consume()
         except Exception as error:
             self._error = error
@@ -114,23 +120,23 @@ class Traffic:
     def _send(self, flow):
         channel = self._publishers.get(flow.far)
         if not (channel and channel.is_open):
-            channel = self._publishers[flow.far] = self._connections[flow.far].channel()
+            channel = self._publishers[flow.far] = self._connection(flow.far).channel()
             channel.confirm_delivery()
         body = f"{flow.name} {next(self._numbers)}"
         properties = pika.BasicProperties(delivery_mode=2, expiration=flow.expiration)
-        with contextlib.suppress(NackError, UnroutableError, AMQPChannelError):
+        with contextlib.suppress(NackError, UnroutableError, AMQPChannelError, ConnectionClosedByBroker):
             channel.basic_publish(flow.exchange, flow.key, body, properties, mandatory=flow.name not in self.routed)
             self.ledger.confirmed[body] = self.step
             self.routed.add(flow.name)
 
     def _consume(self):
-        self._connections[False].process_data_events(0)
+        self._connection().process_data_events(0)
         channel = self._consumer
         if not (channel and channel.is_open and channel.consumer_tags):  # It subscribes again at once when cancelled.
             self._in_hand.clear()
             if channel and channel.is_open:
                 channel.close()
-            channel = self._consumer = self._connections[False].channel()
+            channel = self._consumer = self._connection().channel()
             channel.basic_qos(prefetch_count=_PREFETCH)
             channel.basic_consume(self.scene.consumed, lambda _, method, __, body: self._in_hand.append((method, body)))
         for _ in range(min(len(self.scene.flows), len(self._in_hand))):

@@ -13,6 +13,7 @@ from tests.matrix.rows import Row, Step, kind_of, name_of
 from tests.matrix.slow_link import SlowLink
 from tests.matrix.traffic import Traffic
 from tests.support import World, eventually, resource
+from warren.sandbox import HttpError
 
 STEP_TIMEOUT = 150
 _DWELL = 1.5  # How long traffic meets the result of each step.
@@ -36,7 +37,10 @@ def play(stack, row, seed):
     result, began = Result(row, Ledger(row.discards)), time.monotonic()
     try:
         with contextlib.ExitStack() as cleanup:
-            _Trial(stack, result, cleanup).play(random.Random(f"{seed} {row.name}"))
+            with stack.starting:
+                trial = _Trial(stack, result, cleanup)
+                trial.start()
+            trial.play(random.Random(f"{seed} {row.name}"))
     except Exception as error:
         result.faults.append(f"The row did not finish: {error!r}")
     result.seconds = time.monotonic() - began
@@ -47,19 +51,22 @@ class _Trial:
     def __init__(self, stack, result, cleanup):
         self.stack, self.result, self.cleanup = stack, result, cleanup
         self.row, self.scene = result.row, result.row.scene
-        self.world = cleanup.enter_context(World(stack.plane, stack.rabbitmq, broker=False))
+        self.world = World(stack.plane, stack.rabbitmq, broker=False)
         self.link = cleanup.enter_context(SlowLink(stack.rabbitmq.amqp_port))
         self.declared, self.applied, self.letting_through = {}, {}, None
         self.specs = [*self.row.start.items(), *(each for step in self.row.steps for each in step.resources.items())]
-        self.far = self.world.new_vhost(create=bool(re.search(r'"\$?far', json.dumps(self.specs))))
-        self.uses_far = bool(self.world.api.find("vhosts", self.far))
+        self.uses_far = bool(re.search(r'"\$?far', json.dumps(self.specs)))
+        self.far = self.world.new_vhost(create=self.uses_far)
         result.namespace = self.world.namespace
+        cleanup.callback(self._leave)
 
-    def play(self, chance):
-        restart_before = chance.randrange(len(self.row.steps))
+    def start(self):
         self._prepare()
         self._declare(self.row.start)
         self._await(Step("start", self.row.start))
+
+    def play(self, chance):
+        restart_before = chance.randrange(len(self.row.steps))
         traffic = Traffic(self.scene, self.result.ledger, self.world.uri(), self.uses_far and self.world.uri(self.far))
         self.cleanup.enter_context(traffic)
         self._let_through(False)
@@ -68,6 +75,7 @@ class _Trial:
             if index == restart_before:
                 traffic.slow_down()
                 self.stack.restart_operator(until_back=chance.random() < 0.7)
+                time.sleep(chance.uniform(0, 2))  # Many rows have waited for this restart.
             traffic.begin(step.name)
             try:
                 self._take(step, traffic)
@@ -90,6 +98,17 @@ class _Trial:
         self._let_through(False)
         traffic.publishing = not step.quiet or step is self.row.steps[-1]
         time.sleep(_DWELL * (2 if step.unready else 1))
+
+    def _leave(self):
+        """Ends what would go on costing time. The vhosts stay: deleting them holds up the queues of other rows."""
+        world = self.world
+        for key in self.applied:  # The Broker comes first, so the operator deletes nothing.
+            with contextlib.suppress(HttpError):
+                world.delete(kind_of(key), name_of(key))
+                world.patch(kind_of(key), name_of(key), {"metadata": {"finalizers": None}})
+        for component in ("shovel", "federation-upstream"):
+            for link in world.api.get("parameters", component, world.vhost):
+                world.api.delete("parameters", component, world.vhost, link["name"])
 
     # Setting the scene
 
@@ -129,6 +148,8 @@ class _Trial:
             return
 
         def filled():
+            if self.stack.stopped.is_set():
+                return True
             assert len(traffic.routed) == len(scene.flows), "a flow has no route"
             assert not scene.linked or self.link.withheld, "nothing waits for the link"
             dead = traffic.depth(scene.dead) if scene.dead else None
@@ -158,13 +179,15 @@ class _Trial:
 
     def _replace(self, queue):
         def mismatched():
-            return (self._ready(f"Queue/{queue}") or {}).get("reason") == "Mismatch"
+            return self.stack.stopped.is_set() or (self._ready(f"Queue/{queue}") or {}).get("reason") == "Mismatch"
 
         eventually(mismatched, STEP_TIMEOUT, explain=lambda: f"Queue {queue} should be Mismatch.")
         # Held dead letters stay in the old queue, so the command may have to wait for them too.
         self._let_through(self.scene.holds)
         done = self.stack.warren("replace", queue, "--yes", "-n", self.world.namespace, "--timeout", str(STEP_TIMEOUT))
-        assert done.returncode == 0, f"warren replace exited with {done.returncode}: {done.stderr[-600:]}"
+        assert done.returncode == 0, (
+            f"warren replace exited with {done.returncode}: {' '.join(done.stderr.split())[-500:]}"
+        )
 
     # Judging it
 
@@ -178,7 +201,7 @@ class _Trial:
 
     def _await(self, step):
         deadline, waiting_since = time.monotonic() + STEP_TIMEOUT, None
-        while True:
+        while not self.stack.stopped.wait(0.2):
             conditions = {key: self._ready(key) for key in self.declared}
             unready = {key: ready for key, ready in conditions.items() if ready and ready["status"] != "True"}
             held = any(ready["reason"] == "WouldLoseMessages" for ready in unready.values())
@@ -197,7 +220,6 @@ class _Trial:
                 states = [f"{key} is {ready['reason']}: {ready.get('message')}" for key, ready in unready.items()]
                 states += [f"{key} has no status." for key in silent] + [f"{key} is not gone." for key in leaving]
                 raise AssertionError(" ".join(states))
-            time.sleep(0.2)
 
     def _users_queues(self):
         """Where a user would look for messages. One that is left in any other queue counts as lost."""
