@@ -20,6 +20,7 @@ class Step:
     unready: bool = False
     may_hold: bool = False
     quiet: bool = False  # The step takes routes away on purpose, so the publishers pause.
+    lingers: bool = False  # What the step deletes need not go, since it waits for its queue to be idle.
 
 
 @dataclass(frozen=True)
@@ -34,7 +35,7 @@ class Row:
 
     @property
     def slow(self):
-        return "/if-idle/" in self.name or any(step.replace for step in self.steps)
+        return any(step.replace for step in self.steps)
 
 
 def kind_of(key):
@@ -171,8 +172,8 @@ def _deletions(scene):
         yield Row(f"{scene.name}/delete/{key}", scene, start, steps, asked)
     if scene.name in ("retrying", "shovelled"):
         start = scene.resources | _with_policy({"Queue/work": scene.resources["Queue/work"]}, "IfIdle")
-        steps = Step("delete", _without(start, "Queue/work"), unready=True), Step("adopt", start)
-        yield Row(f"{scene.name}/if-idle/Queue/work", scene, start, steps)
+        step = Step("delete", _without(start, "Queue/work"), unready=True, lingers=True)
+        yield Row(f"{scene.name}/if-idle/Queue/work", scene, start, (step,))
 
 
 def _holding_the_key(kind, queue, keys):

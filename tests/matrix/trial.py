@@ -206,9 +206,8 @@ class _Trial:
             unready = {key: ready for key, ready in conditions.items() if ready and ready["status"] != "True"}
             held = any(ready["reason"] == "WouldLoseMessages" for ready in unready.values())
             silent = [key for key, ready in conditions.items() if not ready]
-            leaving = [
-                key for key in self.applied.keys() - conditions if (self.world.namespace, key) in self.stack.resources
-            ]
+            deleted = () if step.lingers else self.applied.keys() - conditions
+            leaving = [key for key in deleted if (self.world.namespace, key) in self.stack.resources]
             if not silent and not leaving and (not unready or step.unready or (held and step.may_hold)):
                 self.result.held += held
                 return
