@@ -32,6 +32,11 @@ def _sink(name):
     return {f"Exchange/{name}": {"type": "fanout"}, f"Queue/{name}": {"bindings": [{"exchange": name}]}}
 
 
+_OVERFLOWS = ({"overflow": "drop-head", "deadLetter": {"enabled": True}}, {"overflow": "reject-publish"})
+_STRATEGIES = ({"deadLetter": {"strategy": "at-most-once"}}, {"deadLetter": {"strategy": "at-least-once"}})
+# To dead-letter at most once into a full queue is to discard.
+_AT_MOST_ONCE = {"discards": ("failing",), "may_hold": True}
+
 _QUEUE = (
     _edit(
         "limits",
@@ -52,16 +57,11 @@ _QUEUE = (
         "expiry",
         "Queue/work",
         "retrying classic holding",
-        {"messageTTL": "1h", "deadLetter": {"enabled": True}, "extraPolicy": {"max-length": 9000}},
-        {"messageTTL": "1s", "deadLetter": {"enabled": True}, "extraPolicy": {"max-length": 8000}},
+        {"messageTTL": "1h", "deadLetter": {"enabled": True}, "extraPolicy": {"queue-leader-locator": "balanced"}},
+        {"messageTTL": "1s", "deadLetter": {"enabled": True}, "extraPolicy": {"queue-leader-locator": "client-local"}},
     ),
-    _edit(
-        "overflow",
-        "Queue/work",
-        "classic holding",
-        {"overflow": "drop-head", "deadLetter": {"enabled": True}},
-        {"overflow": "reject-publish"},
-    ),
+    _edit("overflow", "Queue/work", "classic", *_OVERFLOWS),
+    _edit("overflow", "Queue/work", "holding", *_OVERFLOWS, **_AT_MOST_ONCE),
     _edit(
         "delays",
         "Queue/work",
@@ -93,13 +93,8 @@ _QUEUE = (
         {"retry": None, "deadLetter": {"exchange": "", "routingKey": "failures"}},
         beside=_sink("failures"),
     ),
-    _edit(
-        "strategy",
-        "Queue/work",
-        "retrying holding",
-        {"deadLetter": {"strategy": "at-most-once"}},
-        {"deadLetter": {"strategy": "at-least-once"}},
-    ),
+    _edit("strategy", "Queue/work", "retrying", *_STRATEGIES),
+    _edit("strategy", "Queue/work", "holding", *_STRATEGIES, **_AT_MOST_ONCE),
     _edit(
         "no-dead-letters",
         "Queue/work",
@@ -210,6 +205,7 @@ _ROUTES = (
         "governed",
         {"definition": KEEPS_DEAD_LETTERS | {"max-length": 5}},
         {"definition": {"dead-letter-strategy": "at-most-once"}},
+        **_AT_MOST_ONCE,
     ),
 )
 

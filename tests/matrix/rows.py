@@ -142,6 +142,7 @@ def _neighbours(scene):
     for key in ("Exchange/orders", "Queue/work", "FederationUpstream/far"):
         if key in scene.resources and scene.resources[key].get("type") != "stream":
             neighbours[f"{kind_of(key)}/beside"] = _without(scene.resources[key], "bindings")
+    neighbours["FederationUpstream/beside"] = neighbours["FederationUpstream/beside"] | {"name": "$vhost-beside"}
     neighbours = _with_policy({key: patched({}, spec) for key, spec in neighbours.items()}, "Delete")
     neighbours["Vhost/beside"] = {"name": "$vhost"}
     renamed = _renamed(neighbours)

@@ -27,7 +27,7 @@ def run(rows, version, *, logs, seed, commit=None, at_once=AT_ONCE):
             stack.callback(pool.shutdown, wait=False, cancel_futures=True)
             for done in as_completed([pool.submit(play, stack, row, seed) for row in rows]):
                 result = done.result()
-                if result.faults and stack.has_stopped_dead_lettering():
+                if stack.stopped.is_set() or (result.faults and stack.has_stopped_dead_lettering()):
                     print(f"RabbitMQ has stopped dead-lettering. {len(rows)} rows go to a new one.", flush=True)
                     break
                 rows.remove(result.row)

@@ -43,7 +43,8 @@ def bound(*keys, exchange="orders"):
 BROKER = {"managementUrl": "$management", "credentialsSecretRef": {"name": "rabbitmq"}, "resyncInterval": "10s"}
 FAR = {"uriSecretRef": {"name": "far"}}
 LINK = {"prefetch": 10, "reconnectDelay": "1s"}
-FEDERATED = {"extraPolicy": {"federation-upstream": "far"}}
+# Writing an upstream restarts the links of upstreams with that name in every vhost, so each row has its own name.
+FEDERATED = {"extraPolicy": {"federation-upstream": "$vhost"}}
 RETRY = {"retry": {"delays": ["3s"]}}
 KEEPS_DEAD_LETTERS = {
     "dead-letter-exchange": "",
@@ -73,7 +74,7 @@ def _shovel(source, destination):
     return {"Shovel/mover": {"source": source, "destination": destination, **LINK}}
 
 
-_UPSTREAM = {"FederationUpstream/far": FAR | LINK}
+_UPSTREAM = {"FederationUpstream/far": FAR | LINK | {"name": "$vhost"}}
 
 SCENES = {
     scene.name: scene

@@ -20,9 +20,9 @@ _ADVANCED_CONFIG = """[
 ].
 """
 # When the declaration of a quorum queue times out, its dead-letter worker crashes in a loop and takes the supervisor of
-# all such workers along. Then no row can pass. So only a few set their scenes at a time.
-_STARTING_AT_ONCE = 3
-_SUPERVISOR_DIED = re.compile(r"supervisor: \{local,rabbit_fifo_dlx_sup\}\n.*errorContext: shutdown")
+# all such workers along. Then no row can pass. So only a few make queues at a time.
+_MAKING_QUEUES_AT_ONCE = 3
+_SUPERVISOR_DIED = re.compile(r"rabbit_fifo_dlx_sup(\}\n.*\n.*reason: (\{\{badmatch|reached_max)|,\n.*\{start_child)")
 _SECONDS_BETWEEN_RESTARTS = 20
 
 
@@ -51,7 +51,7 @@ class Stack(contextlib.ExitStack):
         self._version, self._source = version, checkout(commit)
         self._env = {"PYTHONPATH": str(self._source / "operator")}
         self.resources, self.restarts = {}, 0
-        self.starting = threading.Semaphore(_STARTING_AT_ONCE)
+        self.making_queues = threading.Semaphore(_MAKING_QUEUES_AT_ONCE)
         self.stopped, self._wanted = threading.Event(), threading.Event()
         self._next_restart = threading.Event(), threading.Event()
 
@@ -89,7 +89,9 @@ class Stack(contextlib.ExitStack):
 
     def _restart_when_wanted(self):
         while not self.stopped.wait(_SECONDS_BETWEEN_RESTARTS if self.restarts else 1):
-            if self._wanted.is_set():
+            if self.has_stopped_dead_lettering():
+                self.stopped.set()
+            elif self._wanted.is_set():
                 killed, back = self._next_restart
                 self.operator.kill()
                 killed.set()

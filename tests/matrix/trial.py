@@ -15,7 +15,7 @@ from tests.matrix.traffic import Traffic
 from tests.support import World, eventually, resource
 from warren.sandbox import HttpError
 
-STEP_TIMEOUT = 150
+STEP_TIMEOUT = 100
 _DWELL = 1.5  # How long traffic meets the result of each step.
 _LET_WAIT = 4  # How long an edit may wait for messages to move before they are let through.
 _PATIENCE = 25  # A message is lost when nothing has come for so long. It is well above any retry's delay.
@@ -37,7 +37,7 @@ def play(stack, row, seed):
     result, began = Result(row, Ledger(row.discards)), time.monotonic()
     try:
         with contextlib.ExitStack() as cleanup:
-            with stack.starting:
+            with stack.making_queues:
                 trial = _Trial(stack, result, cleanup)
                 trial.start()
             trial.play(random.Random(f"{seed} {row.name}"))
@@ -76,12 +76,12 @@ class _Trial:
                 traffic.slow_down()
                 self.stack.restart_operator(until_back=chance.random() < 0.7)
                 time.sleep(chance.uniform(0, 2))  # Many rows have waited for this restart.
-            traffic.begin(step.name)
             try:
                 self._take(step, traffic)
             except AssertionError as error:
                 self.result.faults.append(f"Step {index + 1}, {step.name!r}: {error}")
                 break
+        assert not self.stack.stopped.is_set(), "The run has ended."
         self._let_through(True)
         traffic.collect(self._users_queues(), _PATIENCE)
         self.result.faults += self.result.ledger.faults(len(self.row.steps))
@@ -91,7 +91,12 @@ class _Trial:
     def _take(self, step, traffic):
         if step.quiet:
             traffic.pause()
-        self._declare(step.resources)
+        makes_queues = any(kind_of(key) == "Queue" for key in step.resources.keys() - self.declared)
+        with self.stack.making_queues if makes_queues else contextlib.nullcontext():
+            traffic.begin(step.name)
+            self._declare(step.resources)
+            if makes_queues or step.replace:
+                self._await(Step("have a status", step.resources, unready=True, lingers=True))
         if step.replace:
             self._replace(step.replace)
         self._await(step)
@@ -178,10 +183,6 @@ class _Trial:
         self.declared = resources
 
     def _replace(self, queue):
-        def mismatched():
-            return self.stack.stopped.is_set() or (self._ready(f"Queue/{queue}") or {}).get("reason") == "Mismatch"
-
-        eventually(mismatched, STEP_TIMEOUT, explain=lambda: f"Queue {queue} should be Mismatch.")
         # Held dead letters stay in the old queue, so the command may have to wait for them too.
         self._let_through(self.scene.holds)
         done = self.stack.warren("replace", queue, "--yes", "-n", self.world.namespace, "--timeout", str(STEP_TIMEOUT))
