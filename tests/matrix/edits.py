@@ -57,8 +57,8 @@ _QUEUE = (
         "expiry",
         "Queue/work",
         "retrying classic holding",
-        {"messageTTL": "1h", "deadLetter": {"enabled": True}, "extraPolicy": {"queue-leader-locator": "balanced"}},
-        {"messageTTL": "1s", "deadLetter": {"enabled": True}, "extraPolicy": {"queue-leader-locator": "client-local"}},
+        {"messageTTL": "1h", "deadLetter": {"enabled": True}, "extraPolicy": {"expires": 3_600_000}},
+        {"messageTTL": "1s", "deadLetter": {"enabled": True}, "extraPolicy": {"expires": 7_200_000}},
     ),
     _edit("overflow", "Queue/work", "classic", *_OVERFLOWS),
     _edit("overflow", "Queue/work", "holding", *_OVERFLOWS, **_AT_MOST_ONCE),
@@ -241,6 +241,8 @@ _LINKS = (
         _TUNING[1] | {"extra": {"dest-add-forward-headers": False}},
     ),
     _edit("pace", "Shovel/mover", "tapped", *_TUNING, may_hold=True),
+    _edit("pace", "Shovel/mover", "tapped-here", *_TUNING),
+    _edit("key", "Shovel/mover", "tapped-here", {"source": {"routingKey": "placed"}}, {"source": {"routingKey": "*"}}),
     _edit("acknowledging", "Shovel/mover", "shovelled", *_ACKNOWLEDGING, discards=("linked",), may_hold=True),
     _edit(
         "source", "Shovel/mover", "shovelled", {"source": _OTHER_SECRET}, {"source": {"queue": "work", **_THIRD_SECRET}}

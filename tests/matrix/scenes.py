@@ -124,6 +124,12 @@ SCENES = {
             _FROM_FAR_EXCHANGE,
         ),
         _scene(
+            "tapped-here",
+            {"Exchange/orders": {"type": "topic"}, "Queue/work": {}}
+            | _shovel({"exchange": "orders", "routingKey": "#"}, {"queue": "work"}),
+            _PLACED,
+        ),
+        _scene(
             "forwarding",
             _orders() | {"Queue/next": {}} | _shovel({"queue": "work"}, {"queue": "next"}),
             _PLACED,
