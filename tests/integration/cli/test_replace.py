@@ -264,7 +264,8 @@ def test_messages_stay_parked_until_the_new_queue_is_known_to_have_a_log_of_its_
         world.amqp.publish("mail.new", "d", exchange="amq.topic")
         assert world.amqp.ready("jobs") == 0
 
-        proxy.rewrite(lambda rows: [{**row, "Term": 13} for row in rows], times=3, **status)
+        old_log = proxy.rewrite(lambda rows: [{**row, "Term": 13} for row in rows], **status)
+        proxy.before(lambda _: old_log.lift(), method="DELETE", path="/queues/[^/]*/jobs$", times=1)
         assert "made once more" in warren(world, "replace", "jobs", "--yes").stderr
         assert sorted(message.text for message in take_all(world, "jobs")) == list("abcd")
         assert topology(world) == before
