@@ -15,8 +15,8 @@ from warren.topology.flow.routing import Route
 from warren.topology.flow.settings import Death
 from warren.topology.model.desired import BrokerFacts
 from warren.topology.model.objects import Entity, Key, Snapshot
-from warren.topology.model.parking import ExpiryRoute, Parking, through
-from warren.topology.model.steps import Declare, Delete
+from warren.topology.model.parking import ExpiryRoute, Parking, through, via_switch
+from warren.topology.model.steps import Bind, Declare, Delete
 from warren.topology.policies.effective import Effects
 from warren.topology.report.simulate import simulate
 from warren.topology.safety.overlay import after
@@ -43,7 +43,9 @@ class Backlog(NamedTuple):
 async def forecast(resource: Resource[Any], facts: BrokerFacts, snapshot: Snapshot, new: Entity) -> Forecast:
     parking = Parking(new)
     emptied = after(snapshot, [Delete(new.key), Delete(parking.unproven.key)])
-    made = after(emptied, [Declare(new), Declare(Entity(parking.switch, "fanout"))])
+    # With these, the operator's check sees the links that would feed the new queue.
+    diverted = [Bind(via_switch(binding)) for binding in parking.bindings(snapshot)]
+    made = after(emptied, [Declare(new), Declare(Entity(parking.switch, "fanout")), *diverted])
     resumed = replace(resource, annotations={k: v for k, v in resource.annotations.items() if k != PAUSED})
     run = await simulate(resolve_claims([resumed], facts), made)
     obstacle = None if run.after.has(through(new.key)) else run.outcomes[resource.ref].verdict.message

@@ -26,6 +26,7 @@ from warren.topology.flow.links import LinkFinding, LinkFindings
 from warren.topology.flow.shovels import Shovel
 from warren.topology.kinds.links import SHOVEL
 from warren.topology.model.objects import POLICY, Binding, Key, Policy, Subject
+from warren.topology.model.parking import through
 from warren.topology.model.progress import TOTALS_AGE, Progress
 from warren.topology.model.steps import Bind, DeleteIfIdle, DeletePolicy, PutPolicy, Step, Unbind, Write, summary
 from warren.topology.safety import overlay
@@ -41,7 +42,12 @@ _REDIRECTS = {"dead-letter-exchange": "dead-letter-routing-key", "alternate-exch
 
 
 def subjects_of(step: Step) -> tuple[Subject, ...]:
-    """What a hold on this step is filed under. A policy write that moves no name is filed under the policy."""
+    """What a hold on this step is filed under.
+
+    A policy write that moves no name is filed under the policy, and the return of parked traffic under its queue.
+    """
+    if isinstance(step, Bind) and step.binding == through(step.binding.destination):
+        return (step.binding.destination,)
     if isinstance(step, PutPolicy | DeletePolicy) and not (step.removed or getattr(step, "added", ())):
         return (Key(POLICY, step.policy.name if isinstance(step, PutPolicy) else step.name),)
     return step.subjects
@@ -143,7 +149,8 @@ class Check:
         new = (f for f in self._findings_after([*safe, *steps]) if f.identity not in self._present_findings)
         unaccepted = [f for f in new if not self._is_accepted(f.risk.reason, f.link)] if steps else []
         if len(steps) == 1:
-            unaccepted = [f for f in unaccepted if not self._is_accepted(f.risk.reason, *steps[0].subjects)]
+            subjects = *steps[0].subjects, *subjects_of(steps[0])
+            unaccepted = [f for f in unaccepted if not self._is_accepted(f.risk.reason, *subjects)]
         if not unaccepted or len(steps) == 1:
             return [(steps[0], finding) for finding in unaccepted[:1]]
         first, second = steps[: len(steps) // 2], steps[len(steps) // 2 :]
