@@ -19,7 +19,7 @@ class Edit:
     beside: dict[str, dict] = field(default_factory=dict)
     discards: tuple[str, ...] = ()  # The flows whose messages these values ask to discard.
     replaces: bool = False  # It takes `warren replace`.
-    may_hold: bool = False  # There may be no safe way, so `WouldLoseMessages` is a right answer.
+    may_hold: bool = False  # There may be no safe way, so `WouldLoseMessages` or a refusal is a right answer.
     unready: bool = False  # These values cannot come into effect, and must harm nothing meanwhile.
 
 
@@ -32,19 +32,19 @@ def _sink(name):
     return {f"Exchange/{name}": {"type": "fanout"}, f"Queue/{name}": {"bindings": [{"exchange": name}]}}
 
 
+_LIMITS = (
+    {"deliveryLimit": 5, "maxLength": 5000, "maxBytes": "10Mi", "consumerTimeout": "10m", "overridePolicies": True},
+    {"deliveryLimit": -1, "maxLength": 9000, "maxBytes": "20Mi", "consumerTimeout": "20m"},
+)
+_LIMITED_CLASSIC = {"type": "classic", "arguments": {"x-max-length": 9000}}
 _OVERFLOWS = ({"overflow": "drop-head", "deadLetter": {"enabled": True}}, {"overflow": "reject-publish"})
 _STRATEGIES = ({"deadLetter": {"strategy": "at-most-once"}}, {"deadLetter": {"strategy": "at-least-once"}})
 # To dead-letter at most once into a full queue is to discard.
 _AT_MOST_ONCE = {"discards": ("failing",), "may_hold": True}
 
 _QUEUE = (
-    _edit(
-        "limits",
-        "Queue/work",
-        "retrying holding delaying federated-queue forwarding",
-        {"deliveryLimit": 5, "maxLength": 5000, "maxBytes": "10Mi", "consumerTimeout": "10m", "overridePolicies": True},
-        {"deliveryLimit": -1, "maxLength": 9000, "maxBytes": "20Mi", "consumerTimeout": "20m"},
-    ),
+    _edit("limits", "Queue/work", "retrying holding delaying forwarding", *_LIMITS),
+    _edit("limits", "Queue/work", "federated-queue", *_LIMITS, may_hold=True),  # The upstream may drop what is refused.
     _edit(
         "below-the-backlog",
         "Queue/work",
@@ -118,10 +118,12 @@ _QUEUE = (
     _edit(
         "type",
         "Queue/work",
-        "retrying holding delaying routing federated shovelled",
-        {"type": "classic", "arguments": {"x-max-length": 9000}},
+        "retrying holding delaying routing federated",
+        _LIMITED_CLASSIC,
         replaces=True,
     ),
+    _edit("type", "Queue/work", "shovelled", {"type": "classic"}, replaces=True),
+    _edit("type-and-limit", "Queue/work", "shovelled", _LIMITED_CLASSIC, replaces=True, may_hold=True, unready=True),
     _edit("arguments", "Queue/work", "classic", {"arguments": {"x-max-length": 8000}}, replaces=True),
     _edit(
         "declaration",

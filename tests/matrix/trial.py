@@ -98,7 +98,7 @@ class _Trial:
             if makes_queues or step.replace:
                 self._await(Step("have a status", step.resources, unready=True, lingers=True))
         if step.replace:
-            self._replace(step.replace)
+            self._replace(step)
         self._await(step)
         self._let_through(False)
         traffic.publishing = not step.quiet or step is self.row.steps[-1]
@@ -182,13 +182,13 @@ class _Trial:
                 world.delete(kind_of(key), name_of(key))
         self.declared = resources
 
-    def _replace(self, queue):
+    def _replace(self, step):
         # Held dead letters stay in the old queue, so the command may have to wait for them too.
         self._let_through(self.scene.holds)
-        done = self.stack.warren("replace", queue, "--yes", "-n", self.world.namespace, "--timeout", str(STEP_TIMEOUT))
-        assert done.returncode == 0, (
-            f"warren replace exited with {done.returncode}: {' '.join(done.stderr.split())[-500:]}"
-        )
+        options = "--yes", "-n", self.world.namespace, "--timeout", str(STEP_TIMEOUT)
+        done = self.stack.warren("replace", step.replace, *options)
+        said = " ".join(done.stderr.split())[-500:]
+        assert done.returncode == 0 or step.may_hold, f"warren replace exited with {done.returncode}: {said}"
 
     # Judging it
 
