@@ -92,8 +92,8 @@ chaos: $(DEV) ## Inject FAULTS=200 faults in MINUTES=30 minutes
 fuzz: $(DEV) ## Feed the parsers and an operator with random input from SEED=1
 	WARREN_FUZZ_LONG=1 WARREN_FUZZ_SEED=$(SEED) $(BIN)/pytest tests/fuzz -rP --timeout=1200
 
-soak: $(DEV) soak-flow soak-policy-keys ## Run the next two, and the long stateful test
-	WARREN_SOAK=1 $(BIN)/pytest -n 2 --dist worksteal -rP tests/integration/topology -k stateful
+soak: $(DEV) soak-flow soak-policy-keys ## Run the next two, and the long tests of topology
+	WARREN_SOAK=1 $(BIN)/pytest -n 2 --dist worksteal -rP tests/integration/topology -k "stateful or backup or another_priority"
 
 soak-flow: $(DEV) ## Hold the flow model to many random topologies on each RabbitMQ
 	WARREN_SOAK=1 $(BIN)/pytest -n 2 --dist worksteal -rP tests/integration/topology/flow
@@ -139,6 +139,9 @@ bench-replay: $(DEV) ## Replaying dead letters
 
 bench-export: $(DEV) ## Exporting dead letters
 	$(BIN)/python -m benchmarks.export
+
+bench-dead-letters: $(DEV) ## Dead letters and retries a second among 1,000 Queues
+	$(BIN)/python -m benchmarks.dead_letters
 
 bench-retries: $(DEV) ## Retries through wait queues
 	$(BIN)/python -m benchmarks.retries

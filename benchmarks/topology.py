@@ -1,6 +1,6 @@
 """The topology loop against baselines measured in the same run.
 
-python -m benchmarks.topology [small] [sync] [large] [drift] [compact] [tenfold] [dlx]
+python -m benchmarks.topology [small] [sync] [large] [drift] [compact] [tenfold]
 """
 
 import argparse
@@ -14,7 +14,6 @@ from benchmarks import topology_floor as floor
 from benchmarks.topology_rig import Manifest, Readiness, apply_unwatched, kubectl_apply
 from benchmarks.wake_rig import Rig, idle_cpu, peak_mebibytes, percentile, rig
 from tests.support import HttpProxy, eventually, resource
-from tests.support.amqp import Amqp
 from tests.support.scaling import worker
 from warren.sandbox import ControlPlane, RabbitMQ
 from warren.topology.policies.patterns import listed
@@ -25,7 +24,6 @@ WAKERS = 20
 SAMPLED_WRITES = 5
 IDLE_SECONDS = 60
 BETWEEN_DRIFTS = 11
-DEAD_LETTERS = 20_000
 
 NAMES = [f"queue-{number:04}" for number in range(QUEUES)]
 LONG_NAMES = [f"team-{number // 100}.service-{number % 100}.events" for number in range(QUEUES)]
@@ -278,38 +276,7 @@ def tenfold() -> None:
         row(f"10,000 resources in 100 vhosts, {what}", f"{many:.0f} {unit}", baseline, many / few, 12, "at most 12")
 
 
-def _dead_letter_rate(rabbitmq: RabbitMQ, vhost: str, others: int | None) -> float:
-    """With `others` further bindings on warren.dlx.0, or with None through the default exchange."""
-    rabbitmq.api.put("vhosts", vhost)
-    direct = {**floor.WORK, "dead-letter-exchange": "", "dead-letter-routing-key": "hot.dlq"}
-    floor.make_queues(
-        rabbitmq, vhost, ["hot"], [floor.policy(vhost, "own", ["hot"], direct)] if others is None else None
-    )
-    for number in range(others or 0):
-        arguments = {"x-match": "all-with-x", "x-last-death-queue": f"other-{number}"}
-        rabbitmq.api.post("bindings", vhost, "e", "warren.dlx.0", "q", "hot.dlq", arguments=arguments)
-    amqp = Amqp(rabbitmq.uri(vhost))
-    amqp.publish_many("hot", [b"x" * 100] * DEAD_LETTERS)
-    consumer = amqp.consume("hot", prefetch=DEAD_LETTERS)
-    last = max(consumer.next().method.delivery_tag for _ in range(DEAD_LETTERS))
-    start = time.monotonic()
-    consumer.channel.basic_nack(last, multiple=True, requeue=False)
-    eventually(lambda: amqp.ready("hot.dlq") >= DEAD_LETTERS, 600, interval=0.05)
-    took = time.monotonic() - start
-    amqp.close()
-    return DEAD_LETTERS / took
-
-
-def dlx() -> None:
-    with RabbitMQ() as rabbitmq:
-        own = _dead_letter_rate(rabbitmq, "own", None)
-        for bindings in (1, 100, 300, 1000):
-            rate = _dead_letter_rate(rabbitmq, f"v{bindings}", bindings - 1)
-            baseline = f"{own:.0f}/s by its own route"
-            print(f"| warren.dlx.0 with {bindings} bindings | {rate:.0f}/s | {baseline} | {rate / own:.2f} | | |")
-
-
-PARTS = {part.__name__: part for part in (small, sync, large, drift, compact, tenfold, dlx)}
+PARTS = {part.__name__: part for part in (small, sync, large, drift, compact, tenfold)}
 
 
 def main() -> None:

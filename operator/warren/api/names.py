@@ -23,9 +23,9 @@ _DEAD_LETTER_EXCHANGE = re.compile(
 )
 _UNROUTABLE_EXCHANGE = re.compile(r"warren\.(?:alternate|unroutable)\.(?P<broker>[^:]*):.+")
 
-OWN_EXCHANGE_PREFIXES = ("warren.dlx.", "warren.retry.", "warren.return.", "warren.alternate.")
-"""Those of the exchanges that Warren makes for dead letters, retries and unroutable messages."""
-_RESERVED = ("warren.dlx", "warren.retry.", "warren.return.", "warren.alternate.", "warren.unroutable.")
+OWN_EXCHANGE_PREFIXES = ("warren.dlx", "warren.retry.", "warren.return.", "warren.alternate.", "warren.unroutable.")
+"""Those of the exchanges that Warren makes, or has made, for dead letters, retries and unroutable messages."""
+_RESERVED = ", ".join(f"{prefix}*" for prefix in OWN_EXCHANGE_PREFIXES)
 
 
 def byte_length(text: str) -> int:
@@ -147,15 +147,14 @@ _NOT_EMPTY = Rule("self != ''", bool, "must not be empty: give a name")
 
 # A permission is a pattern of names, for queues and exchanges alike. So a queue may not have such a name either.
 FREE_FOR_EXCHANGE = Rule(
-    " && ".join(f"!self.startsWith('{prefix}')" for prefix in _RESERVED),
-    lambda name: not name.startswith(_RESERVED),
-    f"is reserved ({', '.join(f'{prefix}*' for prefix in _RESERVED)} are Warren's own): choose another name",
+    " && ".join(f"!self.startsWith('{prefix}')" for prefix in OWN_EXCHANGE_PREFIXES),
+    lambda name: not name.startswith(OWN_EXCHANGE_PREFIXES),
+    f"is reserved ({_RESERVED} are Warren's own): choose another name",
 )
 FREE_FOR_QUEUE = Rule(
     f"!self.startsWith('amq.') && {FREE_FOR_EXCHANGE.cel}",
-    lambda name: not name.startswith(("amq.", *_RESERVED)),
-    f"is reserved (amq.* by RabbitMQ; {', '.join(f'{prefix}*' for prefix in _RESERVED)} by Warren): "
-    "choose another name",
+    lambda name: not name.startswith(("amq.", *OWN_EXCHANGE_PREFIXES)),
+    f"is reserved (amq.* by RabbitMQ; {_RESERVED} by Warren): choose another name",
 )
 
 RoutingKey = Annotated[str, Field(max_length=MAX_NAME_BYTES), _WITHIN_255_BYTES]

@@ -22,6 +22,8 @@ COUNTS_EVERY_RETURN = Versions(before=(4, 3))
 
 DEAD_LETTERS_MAY_RETURN = Versions((3, 13, 3))
 """Earlier versions drop a rejected message that comes back to a queue that it has been dead-lettered from."""
+TWO_PRIORITIES_IN_TURN = Versions((4,), before=(4, 3))
+"""A quorum queue hands out, and expires, two messages of high priority and then one of normal priority."""
 DELAYED_RETRY = Versions((4, 3, 1))
 QUORUM_CONSUMER_TIMEOUTS = Versions((4, 3))
 """Quorum queues enforce these themselves, and take them as arguments of the queue and of a consumer."""

@@ -12,7 +12,8 @@ from warren.topology.flow.symptoms import Counts
 
 MOST_READ_BY_NAME = 20
 _COUNTERS = ("publish", "deliver_get", "redeliver", "ack")
-_COLUMNS = ("name", "messages_dlx", *(f"message_stats.{counter}" for counter in _COUNTERS))
+_PRIORITIES = ("messages_ready_high", "messages_ready_normal")
+_COLUMNS = ("name", "messages_dlx", *_PRIORITIES, *(f"message_stats.{counter}" for counter in _COUNTERS))
 
 
 def _count(row: object, key: str) -> int:
@@ -40,5 +41,7 @@ async def read_counts(
         row = rows.get(name, {})
         stats = row.get("message_stats")
         dead = held.get(name, _count(row, "messages_dlx"))
-        counts[name] = Counts(depth.messages, depth.ready, dead, *(_count(stats, counter) for counter in _COUNTERS))
+        published, delivered, redelivered, acknowledged = (_count(stats, counter) for counter in _COUNTERS)
+        mixed = all(_count(row, priority) for priority in _PRIORITIES)
+        counts[name] = Counts(depth.messages, depth.ready, dead, published, delivered, redelivered, acknowledged, mixed)
     return counts

@@ -17,6 +17,7 @@ from warren.topology.kinds.links import DesiredLink, Link
 from warren.topology.kinds.policy import DesiredPolicy
 from warren.topology.model.desired import BrokerFacts, DesiredEntity, DesiredResource
 from warren.topology.model.objects import Binding, Entity, Key, Snapshot
+from warren.topology.policies.guard import GUARD
 
 
 @dataclass
@@ -45,7 +46,7 @@ class Scope:
 
     @cached_property
     def flow(self) -> Flow:
-        rest = Snapshot()
+        rest = Snapshot(policies={GUARD.name: GUARD})
         for each in (each for desired in reversed(self.resources) for each in desired.objects):
             if isinstance(each, DesiredPolicy):
                 rest = rest.with_policy(each.key, each.policy)

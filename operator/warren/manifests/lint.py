@@ -8,6 +8,7 @@ from warren.api import access
 from warren.api.broker import BrokerSpec
 from warren.api.exchange import ExchangeSpec
 from warren.api.kinds import BROKER, QUEUE, VHOST
+from warren.api.queue import QueueSpec
 from warren.api.resource import Problem, Ref, Resource
 from warren.api.risks import ACCEPT_RISK, RiskReason, named_reasons, unaccepted
 from warren.api.user import UserSpec
@@ -76,6 +77,8 @@ def check(layout: Layout, locate: Callable[[Ref], object] = str) -> Iterator[Fin
             yield from _outranked(layout, scope, desired)
             yield from _upstream_set(desired.resource)
             yield from _built_in(desired.resource)
+            yield from _left_out_of_exports(desired.resource)
+            yield from _reordered_by_retries(desired.resource)
 
 
 def _claims(layout: Layout, resource: Resource[Any]) -> Iterator[tuple[str, object, str]]:
@@ -261,6 +264,27 @@ def _upstream_set(resource: Resource[Any]) -> Iterator[Finding]:
             f"declare: use all, or name one upstream with {UPSTREAM}"
         )
         yield Finding(resource.ref, Problem(("spec", field, UPSTREAM_SET), message), Severity.WARNING)
+
+
+def _left_out_of_exports(resource: Resource[Any]) -> Iterator[Finding]:
+    if isinstance(resource.spec, ExchangeSpec) and resource.spec.internal:
+        message = (
+            "RabbitMQ 4.3 leaves an internal exchange out of a definitions export, and then refuses all the bindings "
+            "in that file: remove internal and let permissions keep publishers out, or create this exchange before "
+            "you import a backup"
+        )
+        yield _finding(resource, "spec.internal", message, Severity.WARNING)
+
+
+def _reordered_by_retries(resource: Resource[Any]) -> Iterator[Finding]:
+    spec = resource.spec
+    has_delays = isinstance(spec, QueueSpec) and spec.retry and spec.retry.delays
+    if spec and has_delays and (spec.arguments or {}).get("x-single-active-consumer") is True:
+        message = (
+            "later messages overtake one that waits for a retry, so a single active consumer no longer gets them in "
+            "order: if order matters, remove retry.delays and retry in the consumer"
+        )
+        yield _finding(resource, "spec.retry.delays", message, Severity.WARNING)
 
 
 def _built_in(resource: Resource[Any]) -> Iterator[Finding]:

@@ -155,6 +155,26 @@ def test_drift_is_repaired_and_other_policies_stay_off_a_wait_queue(world):
     eventually(lambda: bindings(world, "warren.retry.0.2s.first"))
 
 
+@pytest.mark.skipif(not SOAK, reason="The finding takes over half a minute: run `make soak`.")
+@on_versions("4.2")
+def test_retries_that_wait_behind_another_priority_are_a_finding(world):
+    world.settle(queue("jobs", "3s"))
+    consumer = world.amqp.consume("jobs", prefetch=100)
+
+    def fail_once(count, priority):
+        world.amqp.publish_many("jobs", ["new"] * count, priority=priority)
+        while message := consumer.poll(0.5):
+            message.ack() if "x-death" in message.headers else message.reject(requeue=False)
+
+    def is_at_risk():
+        fail_once(1, priority=9)
+        return "come back late" in (world.condition("Queue", "jobs", type="AtRisk") or {}).get("message", "")
+
+    fail_once(1, priority=9)
+    fail_once(200, priority=0)
+    eventually(is_at_risk, 120)
+
+
 def test_an_object_that_warren_did_not_make_is_never_adopted(world):
     name = "warren.wait.jobs.1.1s"
     put_queue(world, name, message_ttl=1000)

@@ -6,6 +6,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from tests.support.earlier_routes import left_by_0_1
+from tests.support.topology import claims_of, parsed, simulated
 from tests.unit.importers.sources import (
     JOBS,
     NO_ROUTE,
@@ -25,6 +27,7 @@ from warren.importers import naming
 from warren.importers.schema import BadInput
 from warren.importers.source import Level
 from warren.manifests import envelope
+from warren.topology.model.objects import Snapshot
 from warren.topology.policies import pattern_index
 from warren.topology.policies.matching import Undecided, matches
 
@@ -228,6 +231,30 @@ def test_warrens_wait_queues_become_the_delays_that_made_them():
         )
     )
     assert [m["spec"] for m in conversion.manifests] == [{"deliveryLimit": 3, "retry": {"delays": ["10s", "1m"]}}]
+    assert not said(conversion, Level.LOST)
+
+
+@pytest.mark.parametrize("made_by", [lambda given: simulated(claims_of(given), Snapshot()).after, left_by_0_1])
+def test_an_export_of_warrens_own_objects_gives_back_the_resources_alone(made_by):
+    retrying = {"retry": {"delays": ["1s", "1m"]}, "deadLetter": {"queue": "dead"}}
+    made = made_by([parsed("Queue", "q", **retrying), parsed("Exchange", "x", type="topic", unroutableQueue="dead")])
+    entities, bindings = made.entities.values(), made.bindings
+    conversion = run(
+        export(
+            queues=[{"name": e.key.name, "arguments": QUORUM | e.arguments} for e in entities if e.key.kind == "queue"],
+            exchanges=[{"name": e.key.name, "type": e.type} for e in entities if e.key.kind == "exchange"],
+            policies=[
+                policy(p.definition, p.name, p.pattern, priority=p.priority, **{"apply-to": p.apply_to})
+                for p in made.policies.values()
+            ],
+            bindings=[
+                binding(b.source, b.destination.name, "", b.destination.kind, arguments=b.arguments) for b in bindings
+            ],
+        )
+    )
+    assert sorted(each["metadata"]["name"] for each in conversion.manifests) == ["dead", "q", "x"]
+    assert retrying.items() <= specs(conversion, "Queue")["q"].items()
+    assert specs(conversion, "Exchange")["x"]["unroutableQueue"] == "dead"
     assert not said(conversion, Level.LOST)
 
 

@@ -12,13 +12,15 @@ from warren.api.policy_keys import NEWEST
 from warren.manifests.graph import build
 from warren.manifests.layout import Layout
 from warren.topology import kinds
+from warren.topology.claims.desired_state import DesiredState
 from warren.topology.flow.findings import Findings
 from warren.topology.flow.graph import Flow
 from warren.topology.flow.settings import Death
+from warren.topology.flow.symptoms import Counts
 from warren.topology.kinds import wait_queues
 from warren.topology.model.objects import Key, Policy, Snapshot
 from warren.topology.report.retained import retained_queues
-from warren.topology.report.review import intent_of
+from warren.topology.report.review import Review, intent_of
 from warren.topology.safety.overlay import after
 
 JOBS = Key("queue", "jobs")
@@ -130,6 +132,45 @@ def test_wait_queues_are_no_risk(spec):
 def test_an_operator_policy_that_harms_a_wait_queue_is_a_risk():
     assert risks(queue("1s"), expires=60_000) == ["DeadLettersDiscarded"]
     assert risks(queue("1s"), **{"max-length": 10}) == ["DeadLetterLimit"]
+
+
+@pytest.mark.parametrize(
+    ("collection", "keys"),
+    [
+        ("operator_policies", {"message-ttl": 10}),
+        ("operator_policies", {"overflow": "drop-head"}),
+        ("policies", {"message-ttl": 10}),
+        ("policies", {"dead-letter-routing-key": "other"}),
+        ("policies", {"federation-upstream-set": "all"}),
+    ],
+    ids=str,
+)
+def test_every_setting_in_effect_on_a_wait_queue_is_held_to_the_spec(collection, keys):
+    other = {collection: {"other": Policy("other", "^warren", "queues", 1000, keys)}}
+    made = replace(settled(queue("1s"), version=(3, 13, 7)).after, **other)
+    (outcome,) = settled(queue("1s"), made, version=(3, 13, 7)).outcomes.values()
+    assert outcome.verdict.reason is Reason.OVERRIDDEN
+    assert all(word in outcome.verdict.message for word in (*keys, "'other'", "leave out warren.wait.*"))
+
+
+@pytest.mark.parametrize(
+    ("version", "mixed_at", "is_late"),
+    [
+        pytest.param((4, 2, 5), [True] * 5, True, id="both priorities wait for longer than the delay"),
+        pytest.param((4, 2, 5), [True] * 3, False, id="not for long enough"),
+        pytest.param((4, 2, 5), [True, True, False, True, True], False, id="one of them ran empty"),
+        pytest.param((4, 3, 6), [True] * 5, False, id="4.3 expires each priority by itself"),
+    ],
+)
+def test_retries_that_wait_behind_another_priority_are_a_finding(version, mixed_at, is_late):
+    claims, review = claims_of([queue("3s")], version=version), Review()
+    state = DesiredState(claims, holding(simulated(claims, Snapshot()).after, 21))
+    for reading, mixed in enumerate(mixed_at):
+        review.update(state)
+        read = (name for name in review.to_read() if names.is_wait_queue(name))
+        review.observe(dict.fromkeys(read, Counts(21, 21, mixes_priorities=mixed)), 10 * reading)
+    found = review.risks(state.active[0], 10 * reading)
+    assert ["come back late" in risk.message for risk in found] == ([True] if is_late else [])
 
 
 @pytest.mark.parametrize(

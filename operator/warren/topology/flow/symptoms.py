@@ -15,10 +15,11 @@ _USUAL_LIMIT = versions.DEFAULT_DELIVERY_LIMIT
 _FEWEST_REDELIVERIES = 10
 _WINDOW_SECONDS = 60.0
 _QUIET_SECONDS = 15.0
+_OVERDUE_SECONDS = 30.0
 
 
 class Counts(NamedTuple):
-    """One reading of a queue. The last four only ever grow, until RabbitMQ restarts."""
+    """One reading of a queue. The four from `published` on only ever grow, until RabbitMQ restarts."""
 
     messages: int
     ready: int
@@ -27,6 +28,8 @@ class Counts(NamedTuple):
     delivered: int = 0
     redelivered: int = 0
     acknowledged: int = 0
+    mixes_priorities: bool = False
+    """It has ready messages of both high and normal priority."""
 
     @property
     def in_hand(self) -> int:
@@ -45,6 +48,7 @@ class History:
     redelivered_at: float
     held_since: float | None = None
     looping: bool = False
+    mixed_since: float | None = None
 
     def is_stuck(self, now: float) -> bool:
         return self.held_since is not None and now - self.held_since > HELD_SECONDS
@@ -83,7 +87,10 @@ def observe(history: History, counts: Counts, settings: QueueSettings, now: floa
     if counts.held and settings.holds_dead_letters:
         held_since = now if history.held_since is None or counts.held < history.last.held else history.held_since
     redelivered_at = now if counts.redelivered > history.last.redelivered else history.redelivered_at
-    history = replace(history, last=counts, held_since=held_since, redelivered_at=redelivered_at)
+    mixed_since = (now if history.mixed_since is None else history.mixed_since) if counts.mixes_priorities else None
+    history = replace(
+        history, last=counts, held_since=held_since, redelivered_at=redelivered_at, mixed_since=mixed_since
+    )
 
     limit = int(settings.delivery_limit.value) if settings.delivery_limit else _USUAL_LIMIT
     if not counts.messages or now - redelivered_at > _QUIET_SECONDS + 2 * settings.longest_retry_delay:
@@ -96,12 +103,29 @@ def observe(history: History, counts: Counts, settings: QueueSettings, now: floa
     return history
 
 
-def held_retries(wait_queue: str) -> Risk:
-    return Risk(
-        RiskReason.DEAD_LETTERS_HELD,
-        f"Retries have been due for over a minute, and are still in the wait queue {wait_queue!r}. RabbitMQ could not "
-        "put them back, and tries again within 6 minutes. Check that this queue is running and not full.",
-    )
+def may_hold_retries_back(messages: int, version: Version) -> bool:
+    """Whether a wait queue this deep can have a message that is due behind one that is not."""
+    return messages > 1 and versions.TWO_PRIORITIES_IN_TURN.include(version)
+
+
+def of_wait_queue(name: str, history: History, settings: QueueSettings, version: Version, now: float) -> list[Risk]:
+    """Only the next message can expire. While two priorities take turns at that, each holds the other up."""
+    delay = int(settings.message_ttl.value) / 1000 if settings.message_ttl else 0.0
+    mixed_for = 0.0 if history.mixed_since is None else now - history.mixed_since
+    if history.is_stuck(now):
+        message = (
+            f"Retries have been due for over a minute, and are still in the wait queue {name!r}. RabbitMQ could not "
+            "put them back, and tries again within 6 minutes. Check that this queue is running and not full."
+        )
+    elif mixed_for > delay + _OVERDUE_SECONDS and may_hold_retries_back(history.last.messages, version):
+        message = (
+            f"Retries come back late from the wait queue {name!r}, which holds messages of both high and normal "
+            "priority. This RabbitMQ lets them out in turns, so those that are due wait behind those that are not. "
+            "None is lost. Upgrade to RabbitMQ 4.3, or give messages with a priority above 4 a queue of their own."
+        )
+    else:
+        return []
+    return [Risk(RiskReason.DEAD_LETTERS_HELD, message)]
 
 
 def symptoms(history: History, settings: QueueSettings, version: Version, now: float) -> list[Risk]:

@@ -1,14 +1,18 @@
 """An Exchange expands to an exchange and, with `unroutableQueue`, to that queue and an alternate exchange before it."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, replace
 
 from warren.api.exchange import ExchangeSpec
-from warren.api.names import unroutable_exchange_name
+from warren.api.names import is_unroutable_exchange, unroutable_exchange_name
+from warren.api.policy_keys import federates
 from warren.api.resource import Problem, Resource
+from warren.api.risks import ACCEPT_RISK, RiskReason
 from warren.topology.kinds.amqp_tables import table_problems
+from warren.topology.kinds.federation import upstreams_of
 from warren.topology.kinds.queue import fallback_queue
 from warren.topology.model.desired import BrokerFacts, DesiredEntity, DesiredResource, Expansion
-from warren.topology.model.objects import Binding, Entity, Key
+from warren.topology.model.objects import Binding, Entity, Key, Snapshot
 
 
 def unroutable_route(broker_id: str, queue: str) -> tuple[DesiredEntity, Binding]:
@@ -39,6 +43,43 @@ def _expand(resource: Resource[ExchangeSpec], spec: ExchangeSpec, broker: Broker
     return DesiredResource(resource, (DesiredEntity(entity, definition, needs=needs),))
 
 
+@dataclass(frozen=True)
+class _EarlierAlternate(DesiredEntity):
+    def left_undone(self, snapshot: Snapshot, secrets: Mapping[str, str]) -> str | None:
+        if not (self.entity.internal and snapshot.has(self.key)):
+            return None
+        return (
+            f"It keeps the internal {self.key} before its unroutable queue, so a definitions export of RabbitMQ 4.3 "
+            "does not restore. Changing that restarts its federation link: wait until the link's queue on the "
+            f"upstream is empty, and add {ACCEPT_RISK}: LinkRestart."
+        )
+
+
+def _as_found(desired: DesiredResource, snapshot: Snapshot) -> DesiredResource:
+    """A federated exchange keeps the alternate exchange that it has, while a restart would drop its link's buffer."""
+    main, binding = desired.main, desired.fallback_binding
+    found = snapshot.entities.get(main.key) if main else None
+    policy = snapshot.policies.get(found.policy or "") if found else None
+    if not (main and binding and policy and federates(policy.definition)):
+        return desired
+    name = str(policy.definition.get("alternate-exchange"))
+    earlier = binding._replace(source=name)
+    leads_there = snapshot.has(earlier) or name.partition(":")[2] == binding.destination.name
+    if earlier == binding or not (is_unroutable_exchange(name) and leads_there):
+        return desired
+    keeps_buffers = all(link.keeps_buffer for link in upstreams_of(snapshot, policy.definition).values())
+    if keeps_buffers or desired.resource.accepts(RiskReason.LINK_RESTART):
+        return desired
+    present = snapshot.entities.get(earlier.ends[0])
+    entity = Entity(earlier.ends[0], "fanout", internal=bool(present and present.internal))
+    objects = (
+        replace(main, definition={**main.definition, "alternate-exchange": name}, needs=(*earlier.ends, earlier)),
+        _EarlierAlternate(entity, implied=True, goes_with_owner=False),
+        desired.objects[-1],
+    )
+    return replace(desired, objects=objects, fallback_binding=earlier)
+
+
 def _problems(resource: Resource[ExchangeSpec], spec: ExchangeSpec) -> Iterator[Problem]:
     yield from table_problems(("spec", "arguments"), spec.arguments or {})
     yield from table_problems(("spec", "extraPolicy"), spec.extra_policy or {})
@@ -48,4 +89,4 @@ def _problems(resource: Resource[ExchangeSpec], spec: ExchangeSpec) -> Iterator[
         yield Problem(("spec", "alternateExchange"), "an exchange cannot be its own: name another")
 
 
-EXPANSION = Expansion(_expand, "exchange", _problems)
+EXPANSION = Expansion(_expand, "exchange", _problems, as_found=_as_found)

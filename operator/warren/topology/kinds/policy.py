@@ -14,6 +14,7 @@ from warren.topology.model.desired import BrokerFacts, DesiredObject, DesiredRes
 from warren.topology.model.marks import mark_for
 from warren.topology.model.objects import OPERATOR_POLICY, POLICY, Entity, Key, Policy, Snapshot, canonical
 from warren.topology.model.steps import Step, Write
+from warren.topology.policies import guard
 from warren.topology.policies.effective import Effects
 from warren.topology.policies.matching import Matcher
 from warren.topology.policies.shared import SharedPolicies, is_warrens
@@ -63,6 +64,9 @@ class DesiredPolicy(DesiredObject):
 
     def _takes_from_warren(self, snapshot: Snapshot) -> Verdict | None:
         policy = self.policy
+        if policy.priority >= guard.GUARD.priority and policy.apply_to in ("all", "exchanges"):
+            reserved = f"Priority {policy.priority} is kept for the policy that guards Warren's own exchanges"
+            return Verdict(Reason.CONFLICT, f"{reserved}. Lower it.")
         if not any(is_warrens(name) and other.priority <= policy.priority for name, other in snapshot.policies.items()):
             return None
         matcher = Matcher({policy.name: policy})
@@ -114,7 +118,8 @@ class DesiredPolicy(DesiredObject):
     def _matched(self, snapshot: Snapshot) -> list[Entity]:
         """Also those for which Warren cannot decide the pattern."""
         matcher = Matcher({self.policy.name: self.policy})
-        return [entity for entity in snapshot.entities.values() if entity.key.name and matcher.matching(entity)]
+        others = (entity for key, entity in snapshot.entities.items() if key.name and not guard.covers(key))
+        return [entity for entity in others if matcher.matching(entity)]
 
     @property
     def _path(self) -> tuple[str, ...]:

@@ -22,7 +22,9 @@ from dataclasses import dataclass, replace
 from itertools import pairwise
 
 from warren.api import names, versions
+from warren.api.base import Json
 from warren.api.conditions import Reason, Verdict
+from warren.api.policy_keys import POLICY_KEYS, is_federation_key
 from warren.api.units import milliseconds
 from warren.topology.model.desired import BrokerFacts, DesiredEntity, DesiredResource
 from warren.topology.model.objects import Binding, Entity, Key, Snapshot, Subject
@@ -43,6 +45,15 @@ class RetryObject(DesiredEntity):
     @property
     def route(self) -> tuple[Subject, ...]:
         return self.way_back
+
+    @property
+    def held_to(self) -> Json:
+        """Another policy can beat a wait queue's arguments. `expires` and length limits are findings of their own."""
+        if self.key.kind != "queue":
+            return {}
+        given = {name.removeprefix("x-"): value for name, value in self.entity.arguments.items() if name != MARK}
+        ruled_out = ("dead-letter-routing-key", *filter(is_federation_key, POLICY_KEYS))
+        return {**given, **dict.fromkeys(ruled_out), **super().held_to}
 
     def objection(self, snapshot: Snapshot) -> Verdict | None:
         found = snapshot.entities.get(self.key)

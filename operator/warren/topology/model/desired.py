@@ -128,6 +128,11 @@ class DesiredEntity(DesiredObject):
         """What its dead letters need in order to leave it."""
         return self.needs
 
+    @property
+    def held_to(self) -> Json:
+        """The settings that must be in effect on it, with None for those that must be unset."""
+        return {**self.definition, **dict.fromkeys(self.unset)}
+
     @cached_property
     def encoded_definition(self) -> str:
         return canonical(self.definition)

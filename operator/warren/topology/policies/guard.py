@@ -7,6 +7,7 @@ the same for every Broker, and matches by prefix: a list of names would make eac
 
 import re
 from collections.abc import Iterable
+from itertools import chain
 
 from warren.api.names import OWN_EXCHANGE_PREFIXES
 from warren.api.units import INT32_MAX
@@ -25,8 +26,8 @@ GUARD = Policy(
 _KEY = Key(POLICY, GUARD.name)
 
 
-def _guards_any(keys: Iterable[Key]) -> bool:
-    return any(key.kind == "exchange" and key.name.startswith(OWN_EXCHANGE_PREFIXES) for key in keys)
+def covers(key: Key) -> bool:
+    return key.kind == "exchange" and key.name.startswith(OWN_EXCHANGE_PREFIXES)
 
 
 def _is_intact(found: Policy) -> bool:
@@ -36,7 +37,7 @@ def _is_intact(found: Policy) -> bool:
 
 def writes(snapshot: Snapshot, vhost: str, wanted: Iterable[Key]) -> list[Write]:
     found = snapshot.policy(_KEY)
-    if (found and _is_intact(found)) or not _guards_any(wanted):
+    if (found and _is_intact(found)) or not any(map(covers, wanted)):
         return []
     body = {"pattern": GUARD.pattern, "apply-to": GUARD.apply_to, "priority": GUARD.priority}
     what = f"write {_KEY}, which keeps other policies off Warren's exchanges"
@@ -44,6 +45,6 @@ def writes(snapshot: Snapshot, vhost: str, wanted: Iterable[Key]) -> list[Write]
 
 
 def removals(snapshot: Snapshot, vhost: str, wanted: Iterable[Key]) -> list[Write]:
-    if not snapshot.has(_KEY) or _guards_any(wanted) or _guards_any(snapshot.entities):
+    if not snapshot.has(_KEY) or any(map(covers, chain(wanted, snapshot.entities))):
         return []
     return [Write(_KEY, f"delete {_KEY}", ("policies", vhost, GUARD.name))]

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from warren.api.conditions import Reason, Verdict
 from warren.api.names import is_last_dead_letter_exchange
 from warren.topology.claims.desired_state import DesiredState
+from warren.topology.kinds.wait_queues import RetryObject
 from warren.topology.model.desired import DesiredEntity, DesiredResource
 from warren.topology.model.objects import Entity
 from warren.topology.plan.planner import Plan
@@ -21,7 +22,7 @@ def _reaches_by_argument(plan: Plan, found: Entity, queue: str) -> bool:
 def _overridden(plan: Plan, desired: DesiredResource, wanted: DesiredEntity, found: Entity) -> Verdict | None:
     state = plan.state
     policy = state.effects.policy(found)
-    for key, expected in (*wanted.definition.items(), *((key, None) for key in wanted.unset)):
+    for key, expected in wanted.held_to.items():
         value, source = state.effects.value(found, key, policy.definition if policy else {})
         if same(key, value, expected):
             continue
@@ -35,7 +36,9 @@ def _overridden(plan: Plan, desired: DesiredResource, wanted: DesiredEntity, fou
             remedy = "An argument cannot change: state it in arguments or match it in the spec, or use a new name"
         else:
             remedy = "Match it in the spec, or have the broker's administrator change that policy"
-        if wanted.implied:
+        if isinstance(wanted, RetryObject):
+            remedy = "Have that policy leave out warren.wait.*"
+        elif wanted.implied:
             remedy += "; or declare this queue as a Queue of its own"
         asked = describe(key, expected).rpartition(" is ")[2]
         message = f"On {found.key}, {describe(key, value)}, not {asked}, because of {source}. {remedy}."

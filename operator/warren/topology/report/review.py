@@ -122,6 +122,7 @@ class Review:
             and (
                 depths.set_aside.get(name)
                 or (name not in self._served and symptoms.may_loop(flow.settings(name), flow.version))
+                or (name in self._served and symptoms.may_hold_retries_back(messages, flow.version))
             )
         ]
 
@@ -151,9 +152,9 @@ class Review:
             return None
         history = self._histories.get(key.name) if key.kind == "queue" else None
         seen = symptoms.symptoms(history, self.flow.settings(key.name), self.flow.version, now) if history else []
-        for each in self._wait_queues.get(key, ()):
-            if (waiting := self._histories.get(each.key.name)) and waiting.is_stuck(now):
-                seen.append(symptoms.held_retries(each.key.name))
+        for name in (each.key.name for each in self._wait_queues.get(key, ())):
+            if waiting := self._histories.get(name):
+                seen += symptoms.of_wait_queue(name, waiting, self.flow.settings(name), self.flow.version, now)
         return [*parked, *self._findings.of(key), *seen]
 
     def _holding(self) -> dict[str, float]:

@@ -86,3 +86,16 @@ def test_a_misspelt_reason_accepts_nothing_and_is_pointed_out():
 def test_the_examples_have_no_risk(example):
     found = check(Layout(load([str(example)], "default").resources))
     assert [finding for finding in found if finding.severity is Severity.WARNING] == []
+
+
+@pytest.mark.parametrize(
+    ("kind", "spec", "saying"),
+    [
+        ("Exchange", {"type": "fanout", "internal": True}, "out of a definitions export"),
+        ("Queue", {"retry": {"delays": ["1s"]}, "arguments": {"x-single-active-consumer": True}}, "in order"),
+    ],
+    ids=["an internal exchange breaks a backup", "retries reorder what a single active consumer gets"],
+)
+def test_a_field_with_a_catch_is_warned_of(kind, spec, saying):
+    ((_, message),) = warnings(parsed(kind, "one", **spec))
+    assert saying in message
