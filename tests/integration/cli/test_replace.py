@@ -276,7 +276,7 @@ def test_a_member_that_misses_the_deletion_costs_no_message(make_world):
     with contextlib.ExitStack() as stack:
         cluster = Cluster(stack)
         proxy = stack.enter_context(HttpProxy(cluster.nodes[0].management_url))
-        world = make_world(cluster.nodes[0], broker={"managementUrl": proxy.url})
+        world = make_world(cluster.nodes[0])  # The operator asks the members too, which must not heal the links.
         stack.callback(world.close)
         world.settle(resource("Queue", "jobs", bindings=BOUND))
         world.apply(resource("Queue", "jobs", bindings=BOUND, arguments={"x-quorum-initial-group-size": 4}))
@@ -291,7 +291,7 @@ def test_a_member_that_misses_the_deletion_costs_no_message(make_world):
         proxy.before(cut_off_until_the_declare_is_done, method="DELETE", path="/queues/[^/]*/jobs$", times=1)
         with publishing(world, ("amq.topic", "mail.new")) as confirmed:
             eventually(lambda: len(confirmed) > 300)
-            said = warren(world, "replace", "jobs", "--yes").stderr
+            said = warren(world, "replace", "jobs", "--yes", "--management-url", proxy.url).stderr
         arrived = {(message.text, message.method.routing_key) for message in take_all(world, "jobs")}
         assert len(confirmed - arrived) == 0
         assert "made once more" in said
