@@ -23,9 +23,12 @@ def test_plan_shows_a_conflict_a_discard_and_a_risk_and_no_password(world):
         ]
     )
     planned = warren_json(world, "plan", "-", input=text)
-    assert [(each["name"], each["reason"]) for each in planned["problems"]] == [("all", "Conflict")]
+    assert [(each["name"], each["reason"]) for each in planned["problems"]] == [
+        ("all", "Conflict"),
+        ("drain", "WouldLoseMessages"),
+    ]
     steps = [each["step"] for each in planned["steps"]]
-    assert {"create shovel 'drain'", "create federation upstream 'up'", "create stream queue 'clicks-0'"} <= set(steps)
+    assert {"create federation upstream 'up'", "create stream queue 'clicks-0'"} <= set(steps)
     assert "On queue 'theirs'" in str(planned["warnings"]) and "ShovelUnroutable" in str(planned)
     assert PASSWORD not in str(planned)
     assert world.api.get("parameters", "shovel", world.vhost) == []
