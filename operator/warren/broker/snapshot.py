@@ -1,7 +1,7 @@
 """Reading a vhost with a constant number of calls. A read that fails in part gives nothing."""
 
 import sys
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
@@ -194,20 +194,23 @@ async def read_structure(management: Management, vhost: str) -> Snapshot:
 
 
 async def _rows_of(management: Management, vhost: str | None, object_type: ObjectType, path: str) -> list[Json] | None:
-    within = [vhost] if vhost and not object_type.vhost_of else []
+    within = [vhost] if vhost and not (object_type.vhost_of or object_type.in_other_vhosts) else []
     try:
         rows = await management.rows(*path.split("/"), *within, disable_stats="true")
     except (Refused, NotRabbitMQ):  # A path that no plugin serves may get a bare 404 or 400.
         if path not in object_type.optional:
             raise
         return None
+    if object_type.in_other_vhosts:
+        return [row for row in rows if row.get("vhost") != vhost]
     return [row for row in rows if object_type.vhost_of(row) == vhost] if vhost and object_type.vhost_of else rows
 
 
 async def _objects(management: Management, vhost: str | None, types: Iterable[ObjectType]) -> dict[Key, Any]:
-    rows: dict[str, list[Json] | None] = {}
+    read = defaultdict[bool, dict[str, list[Json] | None]](dict)
     objects = {}
     for each in types:
+        rows = read[each.in_other_vhosts]
         for path in each.lists:
             if path not in rows:
                 is_moot = path in each.optional and rows.get(each.lists[0]) == []

@@ -124,14 +124,18 @@ def test_a_federation_link_keeps_its_backlog_through_a_neighbour_and_through_its
     assert [row["arguments"]["x-message-ttl"] for row in buffers] == [3_600_000] * 2
 
 
-def test_adopting_a_federated_exchange_whose_link_would_drop_its_backlog_is_held(world, federation):
+def test_a_link_that_would_drop_its_backlog_is_restarted_by_no_adoption_and_no_namesake(world, federation):
     one, value = federation.exchange("one"), {"uri": world.uri(federation.vhost), "prefetch-count": 1}
     world.api.put("exchanges", world.vhost, "one", type="fanout", durable=True)
     world.settle(SMALL)
     world.api.put("parameters", "federation-upstream", world.vhost, "up", value=value)
     world.api.put("policies", world.vhost, "theirs", pattern="^one$", definition={"federation-upstream": "up"})
     federation.build_up()
-    world.apply(one)
+    namesake = resource(
+        "FederationUpstream", "namesake", name="up", vhost=federation.vhost, uriSecretRef={"name": "far"}
+    )
+    world.apply(one, namesake)
+    world.wait_reason("FederationUpstream", "namesake", "WouldLoseMessages", saying="in another vhost")
     world.wait_reason("Exchange", "one", "WouldLoseMessages", saying="accept-risk: LinkRestart")
     federation.assert_all_arrive()
     accept(world, "Exchange", "one", "LinkRestart")

@@ -46,6 +46,15 @@ UPSTREAMS = ObjectType(
 )
 
 
+def _parse_namesakes(rows: list[Json], statuses: list[Json] | None) -> dict[str, bool]:
+    linked = {(row["vhost"], row["upstream"]) for row in statuses or () if row.get("type") == "exchange"}
+    fragile = (row for row in rows if not Link(row["vhost"], dict(row["value"])).keeps_buffer)
+    return {row["name"]: True for row in fragile if statuses is None or (row["vhost"], row["name"]) in linked}
+
+
+NAMESAKES = ObjectType(links.NAMESAKE, UPSTREAMS.lists, _parse_namesakes, UPSTREAMS.optional, in_other_vhosts=True)
+
+
 @dataclass(frozen=True)
 class DesiredUpstream(DesiredLink):
     by_default: tuple[str, ...] = ()
@@ -112,4 +121,4 @@ def _problems(resource: Resource[FederationUpstreamSpec], spec: FederationUpstre
     return links.extra_problems(spec, _FIELDS)
 
 
-EXPANSION = Expansion(_expand, UPSTREAMS.name, _problems, reads=(UPSTREAMS,))
+EXPANSION = Expansion(_expand, UPSTREAMS.name, _problems, reads=(UPSTREAMS, NAMESAKES))

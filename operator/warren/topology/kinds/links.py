@@ -22,6 +22,8 @@ from warren.topology.model.objects import Key, Snapshot, canonical
 from warren.topology.model.steps import Step, Write
 
 SHOVEL, UPSTREAM = "shovel", "federation upstream"
+NAMESAKE = "upstream of another vhost"
+"""One whose exchange links drop their buffers at a restart, which a write of any upstream of its name causes."""
 CLEANUP_MODE = "resource-cleanup-mode"
 
 _CAUSES = {

@@ -116,6 +116,8 @@ class ObjectType(NamedTuple):
     """Those of the lists that need a plugin or a tag. If RabbitMQ refuses one, `parse` is given None for it."""
     vhost_of: Callable[[Json], str | None] | None = None
     """For lists that cannot be asked for by vhost: the vhost that a row is about."""
+    in_other_vhosts: bool = False
+    """Its lists are read for all the vhosts that the Broker's user sees, apart from the one of the pass."""
     moves_messages: bool = False
     """Every pass reads these, since a write can harm one that no resource declares."""
 

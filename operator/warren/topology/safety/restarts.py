@@ -13,7 +13,7 @@ from warren.topology.claims.desired_state import DesiredState
 from warren.topology.flow.shovels import Shovel
 from warren.topology.kinds import uris
 from warren.topology.kinds.federation import federated, upstreams_of
-from warren.topology.kinds.links import CLEANUP_MODE, SHOVEL, UPSTREAM, Link
+from warren.topology.kinds.links import CLEANUP_MODE, NAMESAKE, SHOVEL, UPSTREAM, Link
 from warren.topology.model.objects import OPERATOR_POLICY, POLICY, Key
 from warren.topology.model.steps import DeletePolicy, PutPolicy, Step, Write
 from warren.topology.policies.effective import Effects
@@ -21,6 +21,11 @@ from warren.topology.policies.shared import is_warrens
 from warren.topology.safety import overlay
 
 _STOP_FIRST = "Stop the publishers until that queue is empty"
+_RESTARTS_NAMESAKE = (
+    "RabbitMQ would restart the links of the upstreams of this name in every vhost. One in another vhost was started "
+    "without resource-cleanup-mode: never, and would drop the messages that wait for it. Use another name for a new "
+    "upstream, or have the broker's administrator see that nothing waits for those links."
+)
 
 
 def _exchanges(keys: Collection[Key]) -> str:
@@ -38,6 +43,8 @@ class Restarts:
         links: tuple[Key, ...]
         found: Link | None = self._snapshot.objects.get(step.key) if isinstance(step, Write) else None
         if isinstance(step, Write) and step.key.kind in (SHOVEL, UPSTREAM):
+            if step.result and step.key.kind == UPSTREAM and self._snapshot.has(Key(NAMESAKE, step.key.name)):
+                return Risk(RiskReason.LINK_RESTART, _RESTARTS_NAMESAKE), (step.key,)
             if not (found and step.result):
                 return None
             judge = self._of_shovel if step.key.kind == SHOVEL else self._of_upstream
