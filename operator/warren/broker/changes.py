@@ -9,7 +9,7 @@ from warren.topology.model.objects import Policy
 DEADLINE = 5.0
 
 
-class Glance(NamedTuple):
+class Outline(NamedTuple):
     """Of all the vhosts that the user may see."""
 
     queues: int
@@ -18,7 +18,7 @@ class Glance(NamedTuple):
     """By vhost and name."""
 
 
-async def glance(management: Management) -> Glance:
+async def outline(management: Management) -> Outline:
     overview = await management.get("overview", deadline=DEADLINE, disable_stats="true", columns="object_totals")
     rows = await management.rows("policies", deadline=DEADLINE)
     policies: defaultdict[str, dict[str, Policy]] = defaultdict(dict)
@@ -27,4 +27,4 @@ async def glance(management: Management) -> Glance:
             policy = Policy(row["name"], row["pattern"], row["apply-to"], row["priority"], row["definition"])
             policies[row["vhost"]][policy.name] = policy
         totals = overview["object_totals"]
-        return Glance(int(totals["queues"]), int(totals["exchanges"]), dict(policies))
+        return Outline(int(totals["queues"]), int(totals["exchanges"]), dict(policies))

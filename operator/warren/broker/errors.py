@@ -37,7 +37,7 @@ class Unauthorized(Refused):
     reason = Reason.UNAUTHORIZED
 
 
-class Faltered(Refused):
+class WriteFailed(Refused):
     """RabbitMQ failed at this one write, which may work the next time."""
 
     def verdict(self, write: str) -> Verdict:

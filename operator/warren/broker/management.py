@@ -18,12 +18,12 @@ from warren.api.base import Json
 from warren.api.endpoint import Endpoint
 from warren.broker.errors import (
     BrokerError,
-    Faltered,
     NotFound,
     NotRabbitMQ,
     Refused,
     Unauthorized,
     Unreachable,
+    WriteFailed,
 )
 from warren.broker.tls import ssl_context, tls_failure
 
@@ -200,7 +200,7 @@ class Management:
             raise NotFound(words)
         # A bare 500 is a crash of this one request, as when a refusal would quote a name that is not ASCII.
         if method != "GET" and (status == 500 or (status == 400 and _PASSING.search(words or ""))):
-            raise Faltered(words or "HTTP 500, with no reason given")
+            raise WriteFailed(words or "HTTP 500, with no reason given")
         if words and 400 <= status < 500:
             raise Refused(words)
         if status >= 500 or status in (408, 429):
@@ -212,7 +212,9 @@ class Management:
                 f"HTTP {status}, with no reason given. Check that the name is not one of the API's own paths, and "
                 "that any proxy lets this write through with its URL unchanged."
             )
-        raise self._not_rabbitmq(f"HTTP {status}" + (", a redirect, which is not followed" * (300 <= status < 400)))
+        raise self._not_rabbitmq(
+            f"HTTP {status}" + (", a redirect, which is not followed" if 300 <= status < 400 else "")
+        )
 
     def _not_rabbitmq(self, answer: str) -> NotRabbitMQ:
         return NotRabbitMQ(

@@ -10,7 +10,7 @@ from warren import clock
 from warren.api.base import Json
 from warren.api.names import byte_length
 from warren.broker import idle
-from warren.broker.errors import Faltered, Refused, Unreachable
+from warren.broker.errors import Refused, Unreachable, WriteFailed
 from warren.broker.management import Management
 from warren.topology.model.objects import Binding, Entity, Policy
 from warren.topology.model.progress import Progress
@@ -188,7 +188,7 @@ async def catch_up(management: Management, vhost: str, unchanged: Step) -> bool:
     """
     try:
         await _run(management, vhost, unchanged)
-    except Faltered as error:
+    except WriteFailed as error:
         raise Unreachable(f"This RabbitMQ node cannot take a write, so it may be behind: {error}") from None
     except Refused:
         return False

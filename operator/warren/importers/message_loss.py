@@ -71,7 +71,7 @@ class _Vhost:
             self._missing(queue, by_policy, message)
         elif exchange == "" and key and not route.queues:
             self._missing(queue, by_policy, f"its dead letters go to the queue {key!r}, which is not declared.")
-        elif name in route.queues and not settings.passes_on:
+        elif name in route.queues and not settings.forwards:
             self._note(
                 queue,
                 "its dead letters come back to it at once, so a rejected message loops. A policy's pattern may match "

@@ -36,7 +36,7 @@ class _Deposed(Exception):
 
 
 class Leadership:
-    """That of a process with no rivals."""
+    """A fence that always allows writes, used without leader election."""
 
     def fence(self) -> None:
         """Called before each write to Kubernetes or RabbitMQ. Raises NotLeader once the right has lapsed."""

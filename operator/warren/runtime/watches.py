@@ -83,7 +83,7 @@ def _settings(watches: Sequence[Watch]) -> kopf.OperatorSettings:
     return settings
 
 
-class _Pulse:
+class _LastRequests:
     """When each collection was last asked for. A watch that lives asks again and again."""
 
     def __init__(self, watches: Sequence[Watch], namespaces: Sequence[str]) -> None:
@@ -99,14 +99,14 @@ class _Pulse:
         return [each for each, at in self._asked_at.items() if clock.monotonic() - at > LOST_SECONDS]
 
 
-def _session(found: Login, pulse: _Pulse) -> aiohttp.ClientSession:
+def _session(found: Login, last_requests: _LastRequests) -> aiohttp.ClientSession:
     """A session of Kopf's own making would keep its first token, and know nothing of `tls-server-name`.
 
     Kopf does not catch a KubeError, so one ends its run, and the next run logs in afresh.
     """
 
     async def prepare(request: aiohttp.ClientRequest, send: aiohttp.ClientHandlerType) -> aiohttp.ClientResponse:
-        pulse.note(request.url.path)
+        last_requests.note(request.url.path)
         request.headers.update(await found.headers())
         request.server_hostname = found.server_name
         try:
@@ -173,11 +173,14 @@ class Watcher:
         async def main() -> None:
             async with contextlib.AsyncExitStack() as stack:
                 try:
-                    found, pulse = await login.load(self._context), _Pulse(self._watches, self._namespaces)
-                    session = await stack.enter_async_context(_session(found, pulse))
+                    found, last_requests = (
+                        await login.load(self._context),
+                        _LastRequests(self._watches, self._namespaces),
+                    )
+                    session = await stack.enter_async_context(_session(found, last_requests))
                     stack.push_async_callback(_cancel_other_tasks)
                     server = kopf.AiohttpSession(server=found.server, aiohttp_session=session)
-                    cause = await _first_trouble(await self._start_kopf(server, to_main), pulse, stop)
+                    cause = await _first_trouble(await self._start_kopf(server, to_main), last_requests, stop)
                 except BaseException as error:
                     cause = cause_of(error)
                 to_main(ended.put_nowait, cause)
@@ -215,12 +218,14 @@ class Watcher:
         )
 
 
-async def _first_trouble(tasks: Collection[asyncio.Task[Any]], pulse: _Pulse, stop: threading.Event) -> str:
+async def _first_trouble(
+    tasks: Collection[asyncio.Task[Any]], last_requests: _LastRequests, stop: threading.Event
+) -> str:
     while not stop.is_set():
         done, _ = await asyncio.wait(tasks, timeout=1, return_when=asyncio.FIRST_COMPLETED)
         if done:
             error = done.pop().exception()
             return cause_of(error) if error else "Kopf has ended."
-        if lost := pulse.lost():
+        if lost := last_requests.lost():
             return f"Nothing watches {', '.join(lost)}."
     return "Warren is stopping."

@@ -9,7 +9,7 @@ from tests.support import HttpProxy, TcpProxy, eventually, on_versions
 from warren.api.endpoint import Endpoint
 from warren.broker.amqp import Amqp, Count
 from warren.broker.depth import read_names, read_totals
-from warren.broker.errors import Faltered, NotRabbitMQ, Refused, TLSFailed, Unauthorized, Unreachable
+from warren.broker.errors import NotRabbitMQ, Refused, TLSFailed, Unauthorized, Unreachable, WriteFailed
 from warren.broker.idle import idle_queues
 from warren.broker.management import Management
 from warren.broker.probe import Probe
@@ -84,8 +84,10 @@ def test_a_write_that_fails_with_no_reason_fails_alone(world, endpoint):
 @pytest.mark.parametrize(
     ("status", "body", "error"),
     [
-        pytest.param(500, b"", Faltered, id="a crash"),
-        pytest.param(400, {"error": "x", "reason": "Node a@b could not be contacted"}, Faltered, id="a node is away"),
+        pytest.param(500, b"", WriteFailed, id="a crash"),
+        pytest.param(
+            400, {"error": "x", "reason": "Node a@b could not be contacted"}, WriteFailed, id="a node is away"
+        ),
         pytest.param(403, b"<h1>Forbidden</h1>", Refused, id="a proxy forbids this write"),
         pytest.param(404, b"<h1>No route</h1>", NotRabbitMQ, id="a proxy's 404 has deleted nothing"),
         pytest.param(502, b"", Unreachable, id="a proxy has no server"),

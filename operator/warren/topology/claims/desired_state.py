@@ -1,23 +1,21 @@
 """The claims held against what the broker has: which resources may act, and so what the broker should hold."""
 
 import operator
-from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
 from warren.api.conditions import Reason, Verdict
-from warren.api.names import is_last_dead_letter_exchange, is_unroutable_exchange
 from warren.api.resource import TAKE_OVER, Ref, Resource
+from warren.topology.claims.owners import Owners
 from warren.topology.claims.ownership import Claims
 from warren.topology.kinds import EXPANSIONS
 from warren.topology.model.desired import DesiredEntity, DesiredObject, DesiredResource
-from warren.topology.model.marks import marked_by
 from warren.topology.model.objects import Binding, Key, Policy, Snapshot, canonical
 from warren.topology.policies import streams
 from warren.topology.policies.effective import Effects, lost_keys
-from warren.topology.policies.shared import Settings, SharedPolicies, is_warrens
+from warren.topology.policies.shared import Settings, SharedPolicies
 
 
 def _may_take_over(resource: Resource[Any]) -> bool:
@@ -37,6 +35,7 @@ class DesiredState:
         self.broker = claims.broker
         self.snapshot = snapshot
         self.shared_policies = SharedPolicies(snapshot, claims.broker.id, claims.broker.compact_patterns)
+        self.owners = Owners(claims, snapshot, self.shared_policies)
         self.effects = Effects(snapshot, claims.broker.version)
         self.refused: dict[Ref, Verdict] = dict(claims.refused)
         self.active: list[DesiredResource] = []
@@ -62,26 +61,15 @@ class DesiredState:
             return None
         return Settings(wanted.entity.apply_to, self.broker.priority, wanted.encoded_definition)
 
-    def other_owner(self, key: Key) -> str | None:
-        """The other Broker id that has this object. When the policies of two list it, the lower id keeps it."""
-        others = self.shared_policies.other_ids(key)
-        if others and (not self.shared_policies.ours(key) or others[0] < self.broker.id):
-            return others[0]
-        return self.other_mark(key)
-
-    def other_mark(self, key: Key) -> str | None:
-        owner = marked_by(self.snapshot, key)
-        return None if owner == self.broker.id else owner
-
     def managed(self, desired: DesiredResource) -> Iterator[DesiredObject]:
         """Its own objects, and the implied ones that nobody else has and that are not of another type."""
         for wanted in desired.objects:
             if wanted.implied:
-                key, found = wanted.key, self.snapshot.entities.get(wanted.key)
+                owner, found = self.owners.of(wanted.key), self.snapshot.entities.get(wanted.key)
                 other_type = found and found.type not in (wanted.type, "")
-                if other_type or key in self.claims.holders:
+                if other_type or owner.resource:
                     continue
-                if self.other_owner(key) and not (wanted.goes_with_owner and _may_take_over(desired.resource)):
+                if owner.other_broker and not (wanted.goes_with_owner and _may_take_over(desired.resource)):
                     continue
             has_our_policy = wanted.type == "stream" and getattr(desired.resource.spec, "manage_policy", True)
             yield self._as_made(wanted) if has_our_policy and isinstance(wanted, DesiredEntity) else wanted
@@ -96,35 +84,6 @@ class DesiredState:
 
     def managed_entities(self, desired: DesiredResource) -> list[DesiredEntity]:
         return [each for each in self.managed(desired) if isinstance(each, DesiredEntity)]
-
-    def owned_objects(self, desired: DesiredResource) -> dict[Key, str | None]:
-        """What the resource's record covers here. Without a record, what the broker shows to be the resource's."""
-        record = desired.record
-        if record.exists:
-            return {key: each for key, each in record.objects.items() if record.covers(key, self.snapshot)}
-        return {w.key: w.type for w in desired.objects if w.goes_with_owner and self._shows_as_owned(desired, w)}
-
-    def _shows_as_owned(self, desired: DesiredResource, wanted: DesiredObject) -> bool:
-        listed = bool(self.shared_policies.ours(wanted.key))
-        if wanted.implied:  # Warren's dead-letter queue, left by an earlier release or by a resource of this name.
-            return listed and bool(self.fallback_routes(desired))
-        if not desired.resource.owned or desired.record.is_elsewhere or wanted.objection(self.snapshot):
-            return False
-        had_policy = is_warrens(desired.resource.status.get("policy") or "")
-        return listed or not had_policy or not self.snapshot.has(wanted.key)
-
-    def fallback_routes(self, desired: DesiredResource) -> set[Binding]:
-        """Warren's bindings to its dead-letter or unroutable queue: the wanted one, and those of earlier routes."""
-        wanted = desired.fallback_binding
-        return self._fallback_routes.get(wanted._replace(source=""), set()) if wanted else set()
-
-    @cached_property
-    def _fallback_routes(self) -> dict[Binding, set[Binding]]:
-        routes = defaultdict(set)
-        for binding in self.snapshot.bindings:
-            if is_last_dead_letter_exchange(binding.source) or is_unroutable_exchange(binding.source, self.broker.id):
-                routes[binding._replace(source="")].add(binding)
-        return routes
 
     def hides(self, wanted: DesiredEntity) -> tuple[Policy, list[str]] | None:
         """Somebody else's policy that ours outranks or ties with, and the keys of it that are lost."""
@@ -152,7 +111,8 @@ class DesiredState:
     def _objection(self, desired: DesiredResource) -> Verdict | None:
         resource = desired.resource
         for wanted in desired.objects:
-            if not wanted.implied and (owner := self.other_owner(wanted.key)) and not _may_take_over(resource):
+            owner = None if wanted.implied else self.owners.of(wanted.key).other_broker
+            if owner and not _may_take_over(resource):
                 again = " (remove it first: it works once)" if resource.takes_over else ""
                 return Verdict(
                     Reason.CONFLICT,
@@ -175,7 +135,7 @@ class DesiredState:
             if desired.resource.status.get("hiddenPolicy") == other.name:
                 return None  # Ours hid it before somebody deleted ours.
             remedy = "Put those values into the spec" + (", set managePolicy: false" if key.kind == "queue" else "")
-        elif self.fallback_routes(desired):
+        elif self.owners.fallback_routes(desired):
             return None
         else:
             remedy = "Declare it as a Queue of its own"

@@ -60,7 +60,7 @@ class _Search:
                     return Cycle(hops, first_key, only_way=len(route.queues) == 1 and not route.maybe)
                 if settings.key_after(key) is None and (route.maybe or route.unknown):
                     self.depends_on_key = True
-                for target in islice(flow.passing_on(route.queues), MOST_STOPS - len(seen)):
+                for target in islice(flow.forwarding(route.queues), MOST_STOPS - len(seen)):
                     stop = (target, settings.key_after(key), settings.dead_letter_exchange)
                     # A message that returns to any queue on its trail ends there, in that queue's cycle.
                     if stop not in seen and all(hop.queue != target for hop in hops):

@@ -61,7 +61,7 @@ class Findings:
         for number, letters in enumerate(self.flow.dead_letters(name)):
             route = letters.route
             yield from self._of_dead_letters(name, letters, in_depth=number < MOST_KEYS)
-            may_return = may_return or bool(route.maybe or route.unknown or self.flow.passing_on(route.queues))
+            may_return = may_return or bool(route.maybe or route.unknown or self.flow.forwarding(route.queues))
         if may_return and (risk := self._cycle(name)):
             yield risk
         for wait_queue in self._wait_queues.get(queue.key, ()):

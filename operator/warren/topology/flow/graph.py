@@ -55,7 +55,7 @@ class Flow:
         self._settings: dict[str, QueueSettings] = {}
         self._shared_settings: dict[tuple[object, ...], QueueSettings] = {}
         self._reached: dict[Route, list[str]] = {}
-        self._passing_on: dict[frozenset[str], list[str]] = {}
+        self._forwarding: dict[frozenset[str], list[str]] = {}
         self._alternates: dict[str, str | None] = {}
 
     @classmethod
@@ -195,11 +195,11 @@ class Flow:
             self._reached[route] = sorted(route.queues | route.maybe)
         return self._reached[route]
 
-    def passing_on(self, queues: frozenset[str]) -> list[str]:
+    def forwarding(self, queues: frozenset[str]) -> list[str]:
         """Those of the queues that can dead-letter a message which nobody has rejected."""
-        if queues not in self._passing_on:
-            self._passing_on[queues] = sorted(name for name in queues if self.settings(name).passes_on)
-        return self._passing_on[queues]
+        if queues not in self._forwarding:
+            self._forwarding[queues] = sorted(name for name in queues if self.settings(name).forwards)
+        return self._forwarding[queues]
 
     @cached_property
     def _inflow(self) -> Mapping[Key, list[Binding]]:

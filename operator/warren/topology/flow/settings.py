@@ -59,7 +59,7 @@ class QueueSettings:
         return bool(self.length_limits) and self.overflow != "drop-head"
 
     @property
-    def passes_on(self) -> bool:
+    def forwards(self) -> bool:
         """Whether it can dead-letter a message that nobody has rejected."""
         return self.dead_letter_exchange is not None and len(self.exits) > 1
 

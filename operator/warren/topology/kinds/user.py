@@ -137,10 +137,10 @@ class DesiredUser(DesiredObject):
     def removal(self, snapshot: Snapshot, if_idle: bool) -> Step | Obstacle:
         mark = accounts.marked_by(snapshot.objects[self.key].tags)
         if mark != (self.broker.id, self.namespace) or self.name == self.broker.login:
-            return Obstacle("it is no longer this resource's", may_pass=False)
+            return Obstacle("it is no longer this resource's", is_temporary=False)
         return Write(self.key, f"delete {self.key}", ("users", self.name))
 
-    def may_pass_to(self, resource: Resource[Any]) -> bool:
+    def can_hand_over(self, resource: Resource[Any]) -> bool:
         return resource.namespace == self.namespace
 
 

@@ -97,7 +97,7 @@ class DesiredVhost(DesiredObject):
         remedy = "Use another namespace, or ask the Broker's owner to list the vhost in allow."
         return Verdict(Reason.CONFLICT, f"The {self.key} exists, and this namespace did not create it. {remedy}")
 
-    def may_pass_to(self, resource: Resource[Any]) -> bool:
+    def can_hand_over(self, resource: Resource[Any]) -> bool:
         return resource.namespace == self.tenant or _is_beside_its_broker(resource)
 
     def _limits(self, present: Mapping[str, int]) -> Mapping[str, int]:
@@ -145,7 +145,7 @@ class DesiredVhost(DesiredObject):
 
     def removal(self, snapshot: Snapshot, if_idle: bool) -> Step | Obstacle:
         if self._is_somebody_elses(snapshot):
-            return Obstacle("it is no longer this namespace's", may_pass=False)
+            return Obstacle("it is no longer this namespace's", is_temporary=False)
         contents = snapshot.contents.get(self.name)
         if contents is None:
             return Obstacle("the Broker's user may not see what is in it")

@@ -46,7 +46,7 @@ class Obstacle(NamedTuple):
     """Why an object cannot be deleted."""
 
     reason: str
-    may_pass: bool = True
+    is_temporary: bool = True
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -100,7 +100,7 @@ class DesiredObject:
         """The fields of its resource's status that follow from the broker."""
         return {}
 
-    def may_pass_to(self, resource: Resource[Any]) -> bool:
+    def can_hand_over(self, resource: Resource[Any]) -> bool:
         """Whether that resource, which claims the same name, can take the object on."""
         return True
 

@@ -29,7 +29,7 @@ def _objects(plan: Plan, desired: DesiredResource, making: Collection[Subject]) 
     written = plan.progress.recorded.get(desired.resource.ref)
     objects = {
         key: object_type
-        for key, object_type in (written.objects if written else state.owned_objects(desired)).items()
+        for key, object_type in (written.objects if written else state.owners.objects_of(desired)).items()
         # An object that another resource declares is that resource's for good, whatever becomes of it.
         if state.claims.holders.get(key, desired.resource) is desired.resource
         and (key in wanted_keys or plan.snapshot.has(key))
@@ -91,7 +91,7 @@ def records_to_write_first(plan: Plan) -> Iterator[tuple[DesiredResource, Record
         new = _unrecorded(desired.record, [b for step in steps for b in bindings_of(step) if b in binding])
         # Without a record, the deletion would remove the very evidence that the rest is the resource's.
         if new or (steps and not desired.record.exists):
-            record = Record(plan.state.owned_objects(desired), (*desired.record.bindings, *new), exists=True)
+            record = Record(plan.state.owners.objects_of(desired), (*desired.record.bindings, *new), exists=True)
             yield desired, record, {subject for step in steps for subject in step.subjects}
 
 

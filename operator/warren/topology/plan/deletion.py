@@ -146,10 +146,10 @@ class Deletions:
         return sorted(s for s in senders if s != source and self._leaving.get(s) != "Delete")
 
     def _next_owner(self, wanted: DesiredObject) -> str | None:
-        if resource := next(filter(wanted.may_pass_to, self._claimants.get(wanted.key, ())), None):
+        if resource := next(filter(wanted.can_hand_over, self._claimants.get(wanted.key, ())), None):
             return str(resource.ref)
         marked = wanted.mark.on if isinstance(wanted, DesiredMark) else wanted.key
-        others = [*self._state.shared_policies.other_ids(wanted.key), *filter(None, [self._state.other_mark(marked)])]
+        others = self._state.owners.of(marked).rivals
         return f"the Broker with the id {others[0]!r}" if others else None
 
     def _plan(self, desired: DesiredResource) -> DeletionPlan:
@@ -160,7 +160,7 @@ class Deletions:
             return DeletionPlan(
                 event=Event(EventReason.HANDED_OVER, f"The {key} stays on the broker, for {next_owner}.")
             )
-        owned = self._state.owned_objects(desired)
+        owned = self._state.owners.objects_of(desired)
         if key not in owned and (self._snapshot.has(key) or desired.record.is_elsewhere):
             return DeletionPlan(event=retained(resource, "this resource did not make or adopt the one that is there"))
         if key in self._retained:
@@ -202,16 +202,16 @@ class Deletions:
         if dependent := self._state.claims.dependents.get(key):
             return Obstacle(f"{dependent} still names it")
         if senders := self._staying_senders(key, key):
-            may_pass = all(sender in self._leaving for sender in senders)
+            is_temporary = all(sender in self._leaving for sender in senders)
             what = "messages" if senders[0].kind == "shovel" else "dead or unroutable messages"
-            return Obstacle(f"{senders[0]} still sends it {what}", may_pass)
+            return Obstacle(f"{senders[0]} still sends it {what}", is_temporary)
         return None
 
     def _is_overdue(self, resource: Resource[Any]) -> bool:
         return self._progress.leaving_for.get(resource.ref, 0.0) >= PATIENCE
 
     def _held_up(self, resource: Resource[Any], obstacle: Obstacle) -> DeletionPlan:
-        waits = obstacle.may_pass and not self._is_overdue(resource)
+        waits = obstacle.is_temporary and not self._is_overdue(resource)
         return DeletionPlan(event=None if waits else retained(resource, obstacle.reason))
 
     def _delete_if_idle(self, resource: Resource[Any], present: list[Key], doomed: list[Key]) -> DeletionPlan:

@@ -47,10 +47,10 @@ class Draining:
         """The wait queues whose idleness matters, and that no spec may name any more."""
         leaving = queues_to_watch(self._state.claims)
         found = wait_queues.by_queue(self._snapshot) if leaving else {}
-        return [*self.unfed, *(each.key for queue in leaving for each in found.get(queue, ()))]
+        return [*self.unbound, *(each.key for queue in leaving for each in found.get(queue, ()))]
 
     @cached_property
-    def unfed(self) -> list[Key]:
+    def unbound(self) -> list[Key]:
         """The old wait queues that nothing feeds any more, and that go once they are idle."""
         old = [each.key for each, _ in self._old if each.key.kind == "queue"]
         fed = {binding.destination for binding in self._snapshot.bindings} if old else ()
@@ -59,7 +59,7 @@ class Draining:
     def removals(self) -> Iterator[Sequence[Step]]:
         due = (binding for binding, waits in self._old_bindings.items() if not waits or self._has_waited(binding))
         yield [Unbind(binding, self._snapshot.bindings[binding]) for binding in due]
-        idle = tuple(key for key in self.unfed if self._progress.idle_for.get(key, 0.0) >= IDLE_SECONDS)
+        idle = tuple(key for key in self.unbound if self._progress.idle_for.get(key, 0.0) >= IDLE_SECONDS)
         yield [DeleteIfIdle(idle, inflow=())] if idle else []
         yield [
             *self._unused_return_exchanges(),
@@ -82,7 +82,7 @@ class Draining:
             (each, queue)
             for each in self._marked
             if each.key not in state.objects and each.key not in state.claims.holders
-            if (queue := wait_queues.served_queue(each)) and not state.other_owner(each.key)
+            if (queue := wait_queues.served_queue(each)) and not state.owners.of(each.key).other_broker
             if queue in state.objects or self._is_abandoned(queue)
         ]
 

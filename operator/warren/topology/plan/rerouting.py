@@ -54,7 +54,7 @@ class Rerouting:
         for shared in state.shared_policies.own:
             for key in (key for key in shared.members if key not in state.objects and key in self._snapshot.entities):
                 holder = state.claims.holders.get(key)
-                if shared.settings and not (holder and holder.paused) and not state.other_owner(key):
+                if shared.settings and not (holder and holder.paused) and not state.owners.of(key).other_broker:
                     retained[key] = shared.settings
         return retained
 
@@ -114,7 +114,7 @@ class Rerouting:
             self.targets[key] = target
 
     def _keep_way_back(self, queue: Key, wait_queue: Entity) -> None:
-        if wait_queue.key not in self._state.objects and not self._state.other_owner(wait_queue.key):
+        if wait_queue.key not in self._state.objects and not self._state.owners.of(wait_queue.key).other_broker:
             exchange, binding = wait_queues.way_back(queue.name, wait_queues.return_exchange(wait_queue))
             self._want([exchange], [binding])
             self.ways_back[wait_queue.key] = binding

@@ -123,8 +123,8 @@ def _keep_unlimited(state: DesiredState, result: Transitions) -> None:
             continue
         target = Settings.of(settings.apply_to, settings.priority, {**settings.definition, "delivery-limit": unlimited})
         for key in shared.members:
-            found, holder = state.snapshot.entities.get(key), state.claims.holders.get(key)
-            left_alone = key in state.objects or (holder and holder.paused)
+            found = state.snapshot.entities.get(key)
+            left_alone = key in state.objects or state.owners.of(key).is_paused
             if found and found.running and "x-delivery-limit" not in found.arguments and not left_alone:
                 result.targets.setdefault(key, target)
 
@@ -150,10 +150,9 @@ def decide(state: DesiredState, progress: Progress, rerouted: Mapping[Key, Setti
             result.targets[key] = _for_new(state, wanted)
     for shared in state.shared_policies.own:
         for key in shared.members:
-            holder = state.claims.holders.get(key)
-            if key in state.objects or (holder and holder.paused):
+            if key in state.objects or (owner := state.owners.of(key)).is_paused:
                 continue
-            if key not in state.snapshot.entities or state.other_owner(key):
+            if key not in state.snapshot.entities or owner.other_broker:
                 result.targets[key] = None
     _restore_edited(state, result)
     _keep_unlimited(state, result)

@@ -40,7 +40,7 @@ def losses(plan: Plan, desired: DesiredResource) -> list[Loss]:
     if desired.main and resource.owned:
         had.insert(0, desired.main.key)
         had_route = was_ready(desired) or status.get("deadLetterQueue") == desired.fallback_queue
-        is_moving = state.fallback_routes(desired) - {desired.fallback_binding}
+        is_moving = state.owners.fallback_routes(desired) - {desired.fallback_binding}
         if current and desired.fallback_binding and had_route and not is_moving:
             had += dict.fromkeys((*desired.main.needs, *(desired.retry_bindings if was_ready(desired) else ())))
     found = [

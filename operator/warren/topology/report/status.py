@@ -97,13 +97,13 @@ def _faults(plan: Plan, desired: DesiredResource) -> Iterator[Verdict]:
 def _entity_fields(plan: Plan, desired: DesiredResource, main: DesiredEntity) -> Json:
     snapshot, resource = plan.snapshot, desired.resource
     found = snapshot.entities.get(main.key)
-    alone = is_adopted(plan, main) and not plan.state.shared_policies.other_ids(main.key)
+    alone = is_adopted(plan, main) and not plan.state.owners.of(main.key).rivals
     fields: Json = {"tookOver": (resource.takes_over and (alone or resource.status.get("tookOver"))) or None}
     if found is None or found.running:
         fields["policy"] = found and found.policy
     if main.key.kind == "queue":
         name = desired.fallback_queue
-        in_place = plan.state.fallback_routes(desired) or resource.status.get("deadLetterQueue") == name
+        in_place = plan.state.owners.fallback_routes(desired) or resource.status.get("deadLetterQueue") == name
         fields["deadLetterQueue"] = name if in_place else None
         fields["deadLetterExchange"] = desired.fallback_binding.source if desired.fallback_binding else None
         if not (name and in_place and Key("queue", name) in snapshot.entities):
@@ -124,7 +124,7 @@ def _fields_when_refused(plan: Plan, desired: DesiredResource, refusal: Verdict)
     if refusal.reason is Reason.CONFLICT and not any(each.objection(plan.snapshot) for each in desired.objects):
         given_up = replace(desired.record, objects={}).for_status(state.broker.location)
         return {**fields, "owned": None, **(given_up if desired.record.exists else {})}
-    if refusal.reason is Reason.MISMATCH and desired.objects[0].key not in state.owned_objects(desired):
+    if refusal.reason is Reason.MISMATCH and desired.objects[0].key not in state.owners.objects_of(desired):
         return {**fields, "owned": None}
     return fields
 

@@ -27,7 +27,7 @@ from warren.operations.gather.other_brokers import OtherBrokers
 from warren.runtime import metrics
 from warren.runtime.controllers.context import Context
 from warren.runtime.controllers.topology.drift_watch import DriftWatch, LastPass
-from warren.runtime.controllers.topology.finalizers import Finalizers, Headway
+from warren.runtime.controllers.topology.finalizers import Finalizers, PassHistory
 from warren.runtime.controllers.topology.reconcile import Memory, Pass
 from warren.runtime.controllers.topology.refusals import Refusals, report_all
 from warren.runtime.leader import NotLeader
@@ -77,7 +77,7 @@ class TopologyController:
         self.readings: dict[tuple[Ref, str], VhostReading] = {}
         self.queue: WorkQueue[Scope] = WorkQueue("pass of", self._handle)
         self.drift = DriftWatch(context.brokers, self._passes_of, self.queue.add)
-        finalizers.headway_of = self._headway_of
+        finalizers.history_of = self._history_of
 
     async def run(self) -> None:
         self._context.cache.subscribe(self._resource_changed)
@@ -96,9 +96,9 @@ class TopologyController:
             if scope.broker == broker and scope.vhost
         }
 
-    def _headway_of(self, resource: Resource[Any]) -> Headway:
+    def _history_of(self, resource: Resource[Any]) -> PassHistory:
         state = self._states.get(members.scope_of(self._context, resource))
-        return Headway(state.is_behind, state.failed_at, state.tried_at) if state else Headway()
+        return PassHistory(state.is_behind, state.failed_at, state.tried_at) if state else PassHistory()
 
     def _resource_changed(self, resource: Resource[Any]) -> None:
         if resource.broker is None:
@@ -261,7 +261,7 @@ class TopologyController:
             return POLL_SECONDS
         if any(now - since < EAGER_SECONDS for since in state.memory.deferred_since.values()):
             return POLL_SECONDS
-        if any(now - state.memory.idle_since.get(key, -math.inf) < EAGER_SECONDS for key in plan.draining.unfed):
+        if any(now - state.memory.idle_since.get(key, -math.inf) < EAGER_SECONDS for key in plan.draining.unbound):
             return DRAIN_POLL_SECONDS
         return max(POLL_SECONDS, now - state.unsettled_since) if state.unsettled_since else None
 

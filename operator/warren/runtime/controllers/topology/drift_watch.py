@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 
 from warren import clock
 from warren.api.resource import Ref
-from warren.broker.changes import glance
+from warren.broker.changes import outline
 from warren.broker.errors import BrokerError
 from warren.operations.brokers import Connection
 from warren.operations.gather.members import Scope
@@ -76,7 +76,7 @@ class DriftWatch:
         if not self._passes(broker):
             return INTERVAL
         try:
-            latest = await glance(connection.management)
+            latest = await outline(connection.management)
         except BrokerError:
             return connection.resync  # The Broker's check and the passes report it.
         seen, passes = self._seen.setdefault(broker, _Seen()), self._passes(broker)

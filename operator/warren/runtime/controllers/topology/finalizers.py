@@ -27,7 +27,7 @@ CHECK_SECONDS = 2.0
 
 
 @dataclass(frozen=True)
-class Headway:
+class PassHistory:
     """How the passes of one vhost are getting on."""
 
     is_behind: bool = False
@@ -65,7 +65,7 @@ class Finalizers:
         self._times: dict[Ref, Times] = {}
         self._told: dict[Ref, tuple[str, Event]] = {}
         self._releasing = asyncio.Semaphore(CONCURRENT_WRITES)
-        self.headway_of: Callable[[Resource[Any]], Headway] = lambda resource: Headway()
+        self.history_of: Callable[[Resource[Any]], PassHistory] = lambda resource: PassHistory()
         self.queue: WorkQueue[Ref] = WorkQueue("deletion of", self._watch)
 
     def waited(self, resource: Resource[Any]) -> float:
@@ -126,14 +126,14 @@ class Finalizers:
         broker = self._context.cache.find(resource.broker) if resource.broker else None
         reason = (ready_condition(broker.status) or {}).get("reason") if broker else None
         hopeless = broker is None or reason == Reason.SECRET_MISSING
-        headway, now = self.headway_of(resource), clock.monotonic()
-        times = self._times[resource.ref].having_seen(reason == Reason.READY, headway.failed_at, now)
+        history, now = self.history_of(resource), clock.monotonic()
+        times = self._times[resource.ref].having_seen(reason == Reason.READY, history.failed_at, now)
         self._times[resource.ref] = times
-        deadline = times.deadline(headway.tried_at, now)
+        deadline = times.deadline(history.tried_at, now)
         if hopeless and resource.broker:
             can_try = self._context.brokers.for_deletions(resource.broker)
             deadline = DEADLINE_ON_LAST_CONNECTION if can_try else DEADLINE_WITHOUT_CREDENTIALS
-        if self.waited(resource) < deadline or headway.is_behind:
+        if self.waited(resource) < deadline or history.is_behind:
             return None
         why = (
             "Warren could not finish in time" if reason == Reason.READY else f"{resource.broker} is {reason or 'gone'}"

@@ -1,4 +1,4 @@
-"""Statuses that no pass has to wait for, and that need wait for no pass."""
+"""Reports invalid and forbidden resources at once, without reading the broker."""
 
 from collections.abc import Iterable
 from typing import Any
