@@ -188,7 +188,8 @@ class _Trial:
         options = "--yes", "-n", self.world.namespace, "--timeout", str(STEP_TIMEOUT)
         done = self.stack.warren("replace", step.replace, *options)
         said = " ".join(done.stderr.split())[-500:]
-        assert done.returncode == 0 or step.may_hold, f"warren replace exited with {done.returncode}: {said}"
+        refused = step.may_hold and self._ready(f"Queue/{step.replace}")["reason"] == "Mismatch"  # It never began.
+        assert done.returncode == 0 or refused, f"warren replace exited with {done.returncode}: {said}"
 
     # Judging it
 

@@ -8,7 +8,7 @@ from warren.api.conditions import Reason
 from warren.api.queue import QueueSpec
 from warren.api.resource import Resource
 from warren.broker.raft import all_members_answer
-from warren.broker.snapshot import read_structure
+from warren.broker.snapshot import read_snapshot
 from warren.messages import safety
 from warren.messages.safety import Hazard, Level
 from warren.operations.errors import Failure
@@ -64,7 +64,7 @@ async def prepare(session: Session, resource: Resource[QueueSpec], timeout: floa
     if (desired := expand(resource, facts).main) is None:
         raise Failure(f"{resource.ref} is not valid: {'; '.join(map(str, resource.problems))}")
     with connection.explaining():
-        snapshot = await read_structure(management, queue.vhost)
+        snapshot = await read_snapshot(management, queue.vhost, types=())
         old, pausing = old_queue(desired, snapshot), Pausing(session, resource, timeout)
         has_begun = REPLACING in resource.annotations or unfinished(snapshot, desired.key) is not None
         if not has_begun:
