@@ -11,7 +11,7 @@ SEED ?= 1
 help: ## List the targets
 	@awk -F ':.* ## ' '/^##@/ {print "\n" substr($$0, 5)} /^[a-z0-9-]+:.* ## / {printf "  %-18s %s\n", $$1, $$2}' Makefile
 
-$(DEV) $(VENV)/.sandbox: $(VENV)/.%: pyproject.toml
+$(DEV) $(VENV)/.sandbox $(VENV)/.bench: $(VENV)/.%: pyproject.toml
 	test -x $(BIN)/pip || $(PYTHON) -m venv $(VENV)
 	$(BIN)/pip install --quiet --editable '.[$*]'
 	touch $@
@@ -149,6 +149,6 @@ bench-retries: $(DEV) ## Retries through wait queues
 bench-wake: $(DEV) ## Waking a Worker from zero
 	$(BIN)/python -m benchmarks.wake $(WORKERS)
 
-bench-scaling: $(DEV) ## Following a load; PLOT=docs/scaling.svg renews the manual's plot
+bench-scaling: $(DEV) $(VENV)/.bench ## Following a load; PLOT=docs/scaling.svg renews the manual's plot
 	mkdir -p $(dir $(PLOT))
 	$(BIN)/python -m benchmarks.scaling --plot $(PLOT)

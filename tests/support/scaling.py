@@ -8,6 +8,8 @@ from warren.api.conditions import timestamp
 DELAY = 15
 """The shortest scaleDownDelay, in seconds."""
 TOTALS_LIST = "enable_queue_totals=true&columns="
+ALWAYS = {"start": "* * * * *", "end": "0 0 29 2 *"}
+"""A schedule that starts anew each minute."""
 HANDS_OFF = {"annotations": {"warren.dev/paused": "true"}}
 """Metadata for a Queue whose queue the test makes and removes by itself."""
 

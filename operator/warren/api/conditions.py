@@ -79,6 +79,7 @@ class EventReason(StrEnum):
     CONSUMERS_STALLED = "ConsumersStalled"
     THROUGHPUT_LIMITED = "ThroughputLimited"
     TARGET_WAIT_MISSED = "TargetWaitMissed"
+    MESSAGES_FAILING = "MessagesFailing"
     JOBS_FAILING = "JobsFailing"
     ZERO_CHECK_LIMITED = "ZeroCheckLimited"
     PROBE_FAILED = "ProbeFailed"

@@ -6,10 +6,10 @@ from typing import Any
 from warren.api.default_vhost import vhost_of
 from warren.api.kinds import BROKER, QUEUE
 from warren.api.resource import Ref, Resource
-from warren.api.worker import NamedQueue, WorkerSpec, compile_pattern
+from warren.api.worker import NamedQueue, StreamRef, WorkerSpec, compile_pattern
 
 
-def broker_of(entry: NamedQueue, namespace: str) -> Ref:
+def broker_of(entry: NamedQueue | StreamRef, namespace: str) -> Ref:
     given = entry.broker_ref
     return Ref(BROKER.name, (given and given.namespace) or namespace, given.name if given else "default")
 

@@ -1,14 +1,14 @@
-"""A Worker's schedules: a higher minimum between two cron times."""
+"""A Worker's schedules: other bounds between two cron times."""
 
 import re
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 from typing import Annotated
 from zoneinfo import ZoneInfo
 
 from cronsim import CronSim, CronSimError
 from pydantic import Field
 
-from warren.api.base import Model, Rule
+from warren.api.base import Model, Rule, any_set
 from warren.api.units import INT32_MAX
 
 
@@ -28,17 +28,21 @@ _CRON = "(?i)^[ \\t]*" + "[ \\t]+".join(map(_field, _FIELDS)) + "[ \\t]*$"
 _ZONE = "^[A-Z][-+A-Za-z0-9_/]*$"
 
 
-def next_time(expression: str, after: datetime) -> datetime:
-    """As in Debian's cron, a time that daylight saving skips comes right after the gap, and a repeated one once."""
-    # Times in one zone compare by their wall clocks, which repeat.
-    times = (each.astimezone(UTC) for each in CronSim(expression.replace("?", "*"), after))
-    return next(each for each in times if each > after.astimezone(UTC))
+def last_time(expression: str, until: datetime) -> datetime:
+    """The latest time up to and including `until`.
+
+    As in Debian's cron, a time that daylight saving skips comes right after the gap, and a repeated one once.
+    """
+    # Daylight saving moves the wall clock by less than this, so the search starts after every candidate.
+    start = (until.astimezone(UTC) + timedelta(hours=2)).astimezone(until.tzinfo)
+    times = (each.astimezone(UTC) for each in CronSim(expression.replace("?", "*"), start, reverse=True))
+    return next(each for each in times if each <= until.astimezone(UTC))
 
 
 def _is_cron(expression: str) -> bool:
     # Stricter than CEL, which cannot tell that a range runs backwards or that 30 February never comes.
     try:
-        return bool(re.fullmatch(_CRON, expression) and next_time(expression, datetime(2000, 1, 1, tzinfo=UTC)))
+        return bool(re.fullmatch(_CRON, expression) and last_time(expression, datetime(2000, 1, 1, tzinfo=UTC)))
     except (CronSimError, StopIteration):
         return False
 
@@ -71,13 +75,27 @@ _TimeZone = Annotated[
 
 
 class Schedule(Model):
-    start: _Cron = Field(description="When the higher minimum begins, as a cron time such as '0 8 * * mon-fri'.")
+    start: _Cron = Field(description="When it begins, as a cron time such as '0 8 * * mon-fri'.")
     end: _Cron = Field(description="When it ends.")
     time_zone: _TimeZone = Field(
         default_factory=lambda: "UTC", description="The IANA time zone of both; UTC by default."
     )
-    min_replicas: int = Field(ge=0, le=INT32_MAX, description="The fewest replicas from start to end.")
+    min_replicas: int | None = Field(None, ge=0, le=INT32_MAX, description="The fewest replicas from start to end.")
+    max_replicas: int | None = Field(
+        None, ge=0, le=INT32_MAX, description="The most replicas from start to end. It wins over any minimum."
+    )
 
     rules = (
         Rule("self.start != self.end", lambda s: s.start != s.end, "start and end are the same: change one", "end"),
+        Rule(
+            any_set("minReplicas", "maxReplicas"),
+            lambda s: (s.min_replicas, s.max_replicas) != (None, None),
+            "give minReplicas, maxReplicas or both",
+        ),
+        Rule(
+            "!has(self.minReplicas) || !has(self.maxReplicas) || self.minReplicas <= self.maxReplicas",
+            lambda s: s.min_replicas is None or s.max_replicas is None or s.min_replicas <= s.max_replicas,
+            "minReplicas is above this schedule's maxReplicas: lower it",
+            "minReplicas",
+        ),
     )

@@ -86,6 +86,37 @@ class NamedQueue(Model):
     )
 
 
+class StreamRef(Model):
+    name: Name | None = Field(None, description="The stream's name on RabbitMQ.")
+    super_stream: Name | None = Field(None, description="Instead: the name of a super stream, for all its partitions.")
+    consumer: Name = Field(description="The name under which the consumers store their offset.")
+    vhost: Name | None = Field(None, description="The vhost; the Broker's defaultVhost by default.")
+    broker_ref: QueueBrokerRef | None = Field(None, description="The Broker; the one named default unless given.")
+
+    rules = (
+        Rule(
+            "has(self.name) != has(self.superStream)",
+            lambda s: (s.name is None) != (s.super_stream is None),
+            "give exactly one of name and superStream",
+        ),
+    )
+
+
+class PauseOnFailures(Model):
+    ratio: Annotated[
+        float,
+        Rule(
+            "self > 0.0 && self <= 1.0",
+            lambda ratio: 0 < ratio <= 1,
+            "must be above 0 and at most 1: for 90%, write 0.9",
+        ),
+    ] = Field(0.9, description="The share of deliveries that must fail.")
+    retry_after: Annotated[Duration, at_least("1s", "pods need time to stop")] = Field(
+        "1m",
+        description="The wait before one replica tries again. It doubles while that fails, up to 16 times as long.",
+    )
+
+
 class JobHistory(Model):
     succeeded: Replicas = Field(
         default_factory=lambda: 3, description="How many Jobs that succeeded to keep; 3 by default."
@@ -116,6 +147,9 @@ class WorkerSpec(Model):
     queues: list[NamedQueue] = Field(
         default_factory=list, min_length=1, max_length=64, description="Queues by their names on RabbitMQ."
     )
+    streams: list[StreamRef] = Field(
+        default_factory=list, min_length=1, max_length=64, description="Streams, followed by their consumers' lag."
+    )
     combine: Literal["sum", "max"] | None = Field(
         None, description="sum, the default, adds up what the queues need. max follows the one that needs most."
     )
@@ -141,7 +175,10 @@ class WorkerSpec(Model):
     activation_threshold: Replicas | None = Field(
         None, description="Start from zero replicas only when the backlog is above this. 0 by default."
     )
-    schedules: list[Schedule] | None = Field(None, max_length=32, description="Times with a higher minimum.")
+    schedules: list[Schedule] | None = Field(None, max_length=32, description="Times with other bounds.")
+    pause_on_failures: PauseOnFailures | None = Field(
+        None, description="Go to zero while most deliveries fail, so that an outage does not use up the backlog."
+    )
     scale_up_limit: Positive | None = Field(None, description="The most replicas to add in a minute.")
     scale_down_limit: Positive | None = Field(None, description="The most replicas to remove in a minute.")
     scale_down_delay: Annotated[Duration, at_least("15s", "the broker's counts can be 5 s old")] = Field(
@@ -154,9 +191,9 @@ class WorkerSpec(Model):
 
     rules = (
         Rule(
-            any_set("queueRefs", "queues"),
-            lambda s: bool(s.queue_refs or s.queues),
-            "name the queues to follow in queueRefs, in queues or in both",
+            any_set("queueRefs", "queues", "streams"),
+            lambda s: bool(s.queue_refs or s.queues or s.streams),
+            "name the queues to follow in queueRefs, in queues or in both, or give streams",
             "queueRefs",
         ),
         Rule(
@@ -181,8 +218,9 @@ class WorkerSpec(Model):
             "jobHistory",
         ),
         Rule(
-            "!has(self.schedules) || self.schedules.all(each, each.minReplicas <= self.maxReplicas)",
-            lambda s: all(each.min_replicas <= s.max_replicas for each in s.schedules or ()),
+            "!has(self.schedules) || self.schedules.all(each, "
+            "!has(each.minReplicas) || each.minReplicas <= self.maxReplicas)",
+            lambda s: all((each.min_replicas or 0) <= s.max_replicas for each in s.schedules or ()),
             "a schedule's minReplicas is above maxReplicas (10 by default): lower it, or raise maxReplicas",
             "schedules",
         ),
@@ -227,6 +265,12 @@ class LastScale(Model):
     arrival_rate: float | None = Field(None, description="Messages a second that arrived then, if rates were used.")
     rate_per_replica: float | None = Field(None, description="Messages a second that one replica handled then.")
     estimated_wait_seconds: float | None = Field(None, description="How long messages waited then.")
+    failure_ratio: float | None = Field(None, description="The share of failures that made pauseOnFailures pause it.")
+
+
+class PeakThroughput(Model):
+    replicas: int = Field(description="The count at which throughput was best.")
+    rate: float = Field(description="The messages a second that were finished at that count.")
 
 
 class WorkerStatus(Status):
@@ -235,6 +279,9 @@ class WorkerStatus(Status):
     ready_replicas: int | None = Field(None, description="The replicas that are ready, if the workload tells.")
     rate_per_replica: float | None = Field(
         None, description="With targetWait: the messages a second that one replica was seen to handle."
+    )
+    peak_throughput: PeakThroughput | None = Field(
+        None, description="With targetWait: where throughput was best, once more replicas were seen not to help."
     )
     last_scale: LastScale | None = Field(None, description="The last change of the count, and its cause.")
     template_digest: str | None = Field(

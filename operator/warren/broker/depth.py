@@ -12,9 +12,13 @@ from warren.scaling.observation import Totals as Totals
 
 _COUNTS = ("messages", "messages_ready", "messages_unacknowledged")
 # What adds up to each of `Counters`. A message that needs no acknowledgement is finished when it is delivered.
-_COUNTERS = (("publish",), ("deliver_get",), ("ack", "deliver_no_ack", "get_no_ack"))
+_COUNTERS = (("publish",), ("deliver_get",), ("ack", "deliver_no_ack", "get_no_ack"), ("redeliver",))
+_FEDERATION = ("federation-upstream", "federation-upstream-set")
+_POLICY_KEYS = ("consumer-timeout", "expires", *_FEDERATION)
 # Classic queues have more than one word for being in service.
 _IN_SERVICE = ("running", "live", "idle", "flow")
+
+PolicyKeys = Mapping[str | None, set[str]]
 
 
 @dataclass(frozen=True, slots=True)
@@ -26,22 +30,39 @@ class Listed:
     single_active_consumer: bool = False
     consumer_timeout: float | None = None
     """Set by an argument or a policy. RabbitMQ 3.13 leaves policies out of this list."""
+    federated: bool = False
+    expires: bool = False
+    """Whether RabbitMQ deletes it when it is unused."""
 
     @property
     def in_service(self) -> bool:
         return self.state in _IN_SERVICE
 
 
-async def read_listed(management: Management, vhost: str, deadline: float = READ_SECONDS) -> dict[str, Listed]:
-    """The totals list. It silently omits a queue that has no leader: `read_names` tells those from missing ones."""
-    columns = ("name", "type", "state", "arguments", "effective_policy_definition.consumer-timeout", *_COUNTS)
+async def read_policy_keys(management: Management, vhost: str, deadline: float) -> dict[str | None, set[str]]:
+    """The keys of each policy by its name, and under None those of all operator policies."""
+    policies = await management.rows("policies", vhost, deadline=deadline)
+    limits = await management.rows("operator-policies", vhost, deadline=deadline)
+    found: dict[str | None, set[str]] = {str(row.get("name")): set(mapping_at(row, "definition")) for row in policies}
+    return found | {None: {key for row in limits for key in mapping_at(row, "definition")}}
+
+
+async def read_listed(
+    management: Management, vhost: str, deadline: float = READ_SECONDS, policy_keys: PolicyKeys | None = None
+) -> dict[str, Listed]:
+    """The totals list. It silently omits a queue that has no leader: `read_names` tells those from missing ones.
+
+    `policy_keys` are for RabbitMQ 3.13, whose list has only the name of each queue's policy.
+    """
+    in_effect = (f"effective_policy_definition.{key}" for key in _POLICY_KEYS)
+    columns = ("name", "type", "state", "arguments", *(["policy"] if policy_keys else in_effect), *_COUNTS)
     rows = await QueueReader(management, vhost, deadline).all(TOTALS, columns)
     found: dict[str, Listed] = {}
     for row in rows:
         name = row.get("name")
         if isinstance(name, str):
             # While its leader moves, a queue can be listed by two nodes, and either may be the one that is behind.
-            found[name] = _listed({**row, "state": "changing its leader"} if name in found else row)
+            found[name] = _listed({**row, "state": "changing its leader"} if name in found else row, policy_keys or {})
     return found
 
 
@@ -83,10 +104,16 @@ async def read_activity(management: Management, vhost: str, queue: str, deadline
             prefetch=max((int(each.get("prefetch_count", 0)) or math.inf for each in consumers), default=math.inf),
             auto_ack=len(acknowledging) < len(consumers),
             consumer_timeout=min(timeouts, default=math.inf),
+            # A consumer over AMQP 1.0 has a link with credit, and neither a channel nor a prefetch.
+            uncounted_consumers=any(_has_no_channel(each) and not each.get("prefetch_count") for each in consumers),
         )
 
 
-def _listed(row: Mapping[str, object]) -> Listed:
+def _has_no_channel(consumer: Mapping[str, object]) -> bool:
+    return not mapping_at(consumer, "channel_details").get("peer_host")
+
+
+def _listed(row: Mapping[str, object], policy_keys: PolicyKeys) -> Listed:
     kind, state = str(row.get("type")), str(row.get("state") or "in no known state")
     counts = [count for key in _COUNTS if type(count := row.get(key)) is int and count >= 0]
     known = len(counts) == len(_COUNTS) and state in _IN_SERVICE and kind != "stream"
@@ -94,4 +121,6 @@ def _listed(row: Mapping[str, object]) -> Listed:
     timeouts = (arguments.get("x-consumer-timeout"), policy.get("consumer-timeout"))
     timeout = min((ms / 1000 for ms in timeouts if isinstance(ms, int)), default=None)
     single_active = arguments.get("x-single-active-consumer") is True
-    return Listed(kind, state, Totals(*counts) if known else None, single_active, timeout)
+    keys = {*policy, *policy_keys.get(str(row.get("policy")), ()), *policy_keys.get(None, ())}
+    federated, expires = not keys.isdisjoint(_FEDERATION), "expires" in keys or "x-expires" in arguments
+    return Listed(kind, state, Totals(*counts) if known else None, single_active, timeout, federated, expires)

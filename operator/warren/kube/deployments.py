@@ -4,8 +4,6 @@ It is made with a plain create, the only write that cannot land on somebody else
 the resource version at which it was seen to be the Worker's, and never `replicas`.
 """
 
-import hashlib
-import json
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -14,7 +12,7 @@ from warren.api.resource import Resource
 from warren.api.worker import WorkerSpec
 from warren.kube.client import FIELD_MANAGER, Kube, path
 from warren.kube.errors import KubeError
-from warren.kube.workloads import Address, Scale, scale_of, with_details
+from warren.kube.workloads import Address, Scale, digest, scale_of, with_details
 
 LABEL = f"{GROUP}/worker"
 _LONGEST_LABEL = 63
@@ -29,10 +27,6 @@ class Deployment:
     """The uid of its controller."""
     content: str
     """A digest of what Warren writes, as the API server has it."""
-
-
-def digest(value: object) -> str:
-    return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()[:16]
 
 
 def address(worker: Resource[Any]) -> Address:

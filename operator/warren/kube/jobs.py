@@ -9,10 +9,12 @@ from warren.api.worker import WorkerSpec
 from warren.kube.client import Kube, path
 from warren.kube.deployments import LABEL, label_value, labelled, owned_metadata, owner_of
 from warren.kube.errors import KubeError
+from warren.kube.workloads import digest
 from warren.scaling.jobs import Job
 
 # A Job's name becomes a label on its pods, and the API server appends five characters to this.
 _LONGEST_PREFIX = 57
+TEMPLATE = "warren.dev/template-digest"
 
 
 def _monotonic(timestamp: str) -> float:
@@ -22,6 +24,7 @@ def _monotonic(timestamp: str) -> float:
 def _job(body: Json) -> Job:
     metadata, status = body["metadata"], body.get("status") or {}
     job = Job(metadata["name"], _monotonic(metadata["creationTimestamp"]), ready=bool(status.get("ready")))
+    job = job._replace(template=(metadata.get("annotations") or {}).get(TEMPLATE))
     for condition in status.get("conditions") or ():
         if condition["type"] in ("Complete", "Failed") and condition["status"] == "True":
             ended = condition.get("lastTransitionTime") or metadata["creationTimestamp"]
@@ -40,6 +43,8 @@ async def create_job(kube: Kube, worker: Resource[WorkerSpec], template: Json, *
     body, ours = labelled(template, worker), owned_metadata(worker)
     if isinstance(body["metadata"], dict):
         kept = {key: body["metadata"][key] for key in ("labels", "annotations") if key in body["metadata"]}
+        if isinstance(annotations := kept.get("annotations") or {}, dict):
+            kept["annotations"] = {**annotations, TEMPLATE: digest(template)}
         prefix = worker.name[:_LONGEST_PREFIX].rstrip(".")
         body["metadata"] = {**ours, **kept, "generateName": f"{prefix}-"}
     if isinstance(spec := body.get("spec"), dict) and isinstance(spec.get("template"), dict):

@@ -1,5 +1,7 @@
 """Any workload, through its scale subresource."""
 
+import hashlib
+import json
 from dataclasses import dataclass, replace
 from typing import NamedTuple, Self
 
@@ -46,6 +48,12 @@ class Scale:
     ready: int | None = None
     """The scale subresource does not tell this and the grace period, but the workload itself does."""
     grace_period: int | None = None
+    template: str | None = None
+    """A digest of its pod template."""
+
+
+def digest(value: object) -> str:
+    return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()[:16]
 
 
 class NotScalable(Exception):
@@ -83,7 +91,9 @@ def with_details(scale: Scale, workload: Json, *, built_in: bool = True) -> Scal
     """The built-in kinds omit a count of zero. Other kinds may not count ready replicas at all."""
     ready = mapping_at(workload, "status").get("readyReplicas", 0 if built_in else None)
     grace = grace_period(mapping_at(workload, "spec", "template", "spec"))
-    return replace(scale, ready=ready if isinstance(ready, int) else None, grace_period=grace)
+    template = mapping_at(workload, "spec", "template")
+    ready = ready if isinstance(ready, int) else None
+    return replace(scale, ready=ready, grace_period=grace, template=digest(template) if template else None)
 
 
 async def read_details(kube: Kube, address: Address, scale: Scale) -> Scale:

@@ -21,7 +21,7 @@ def problems(layout: Layout, worker: Resource[WorkerSpec], spec: WorkerSpec) -> 
             queue.spec and queue.spec.type == "stream"
             for queue in named_queues(entry, worker.namespace, layout.resources)
         ):
-            yield Problem(path, f"{entry.name!r} is a stream, which has no backlog to scale on: remove it")
+            yield Problem(path, f"{entry.name!r} is a stream, which has no backlog to scale on: name it in streams")
         # A namespace's labels are not known offline.
         if broker and broker.spec and not any(each.namespace_selector for each in broker.spec.allow or ()):
             vhost = vhost_of(entry, broker.spec)

@@ -3,9 +3,9 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from enum import StrEnum
 from typing import NamedTuple, Self
 
+from warren.scaling.causes import Cause
 from warren.scaling.observation import Settings
 
 FALLBACK_AFTER = 30.0
@@ -15,30 +15,6 @@ SHORT_GAP = 5.0
 TRUSTED_AFTER = 10.0
 # Decisions are taken every few seconds. After a longer pause, nobody knows what the queue held meanwhile.
 LONGEST_PAUSE = 15.0
-
-
-class Cause(StrEnum):
-    """The rule that set a count."""
-
-    BACKLOG = "Backlog"
-    TARGET_WAIT = "TargetWait"
-    RATE = "ArrivalRate"
-    STALLED = "ConsumersStalled"
-    LIMITED = "ThroughputLimited"
-    INACTIVE = "ActivationThreshold"
-    SCHEDULE = "Schedule"
-    UP_LIMIT = "ScaleUpLimit"
-    DOWN_LIMIT = "ScaleDownLimit"
-    LONG_JOBS = "LongJobs"
-    JOBS_FAILING = "JobsFailing"
-    RETRY = "RetryPending"
-    IN_USE = "QueueInUse"
-    MINIMUM = "MinReplicas"
-    MAXIMUM = "MaxReplicas"
-    DELAY = "ScaleDownDelay"
-    UNKNOWN = "DepthUnknown"
-    FALLBACK = "FallbackReplicas"
-    PAUSED = "PausedReplicas"
 
 
 class Choice(NamedTuple):
@@ -86,6 +62,13 @@ class Rates(NamedTuple):
     """The estimated seconds that a message waits for a consumer."""
 
 
+class Peak(NamedTuple):
+    """The count at which throughput was best, and its messages a second."""
+
+    replicas: int
+    rate: float
+
+
 @dataclass(frozen=True, slots=True)
 class Decision:
     replicas: int
@@ -95,11 +78,16 @@ class Decision:
     rates: Rates | None = None
     trouble: Cause | None = None
     """Why more replicas would not help, if that is so."""
+    peak: Peak | None = None
+    failure_share: float | None = None
+    """What made pauseOnFailures pause the Worker."""
+    measuring: bool = False
+    """Whether it has yet to be seen that throughput follows the count this far."""
 
 
 def limit(choice: Choice, settings: Settings) -> Choice:
     if choice.replicas > settings.maximum:
-        return Choice(settings.maximum, Cause.MAXIMUM)
+        return Choice(settings.maximum, settings.maximum_cause)
     if choice.replicas < settings.scheduled_minimum > settings.minimum:
         return Choice(settings.scheduled_minimum, Cause.SCHEDULE)
     if choice.replicas < settings.minimum:
@@ -136,7 +124,7 @@ def decide(
 
     if window[0].replicas > settings.maximum:  # The bounds were edited, or the workload was found above them.
         window = (Wanted(settings.maximum, now), *(each for each in window if each.replicas < settings.maximum))
-        choice = Choice(settings.maximum, Cause.MAXIMUM)
+        choice = Choice(settings.maximum, settings.maximum_cause)
     elif window[0].replicas > choice.replicas:
         choice = Choice(window[0].replicas, Cause.DELAY if known else Cause.UNKNOWN)
     return History(window, known, since), choice

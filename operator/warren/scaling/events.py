@@ -2,7 +2,8 @@
 
 from warren.api.conditions import Event, EventReason
 from warren.api.worker import PAUSED_REPLICAS
-from warren.scaling.decision import FALLBACK_AFTER, Cause, Decision
+from warren.scaling.causes import Cause
+from warren.scaling.decision import FALLBACK_AFTER, Decision
 from warren.scaling.observation import Observation
 from warren.scaling.status import rounded
 
@@ -11,9 +12,14 @@ _RULES = {
     Cause.TARGET_WAIT: "that is the count that meets targetWait",
     Cause.RATE: "that is the count that the arrival rate calls for",
     Cause.STALLED: "more replicas are not added while no message is finished",
-    Cause.LIMITED: "more replicas are not added while they do not raise the throughput",
+    Cause.LIMITED: "more replicas did not raise the throughput, so the best count and those near it are tried",
+    Cause.MEASURING: "the count rises further once throughput is seen to follow it",
+    Cause.TRYING_FEWER: "fewer replicas are tried, to see whether they slow each other",
+    Cause.FAILING: "deliveries are failing",
+    Cause.SINGLE: "one replica is the active consumer of several queues, so more would get no work",
+    Cause.FEDERATED: "a federated queue pulls messages only while it has a consumer",
     Cause.INACTIVE: "that is not above activationThreshold",
-    Cause.SCHEDULE: "a schedule allows no fewer",
+    Cause.SCHEDULE: "a schedule sets that bound",
     Cause.UP_LIMIT: "scaleUpLimit allows no more in this minute",
     Cause.DOWN_LIMIT: "scaleDownLimit allows no fewer in this minute",
     Cause.LONG_JOBS: "the pods that may be in the middle of a long job are kept",
@@ -31,13 +37,14 @@ _TROUBLES = {
     Cause.STALLED: Event(
         EventReason.CONSUMERS_STALLED,
         "Messages are waiting, and none has been acknowledged for much longer than a job should take. "
-        "Check whether the consumers hang, crash or fail to start.",
+        "Check whether the consumers hang, crash or fail to start. If jobs have only become slower, the count "
+        "follows when the first one ends.",
         warning=True,
     ),
-    Cause.LIMITED: Event(
-        EventReason.THROUGHPUT_LIMITED,
-        "The backlog grows, but more replicas finish no more messages than fewer did, so none are added. "
-        "Check what the consumers share, such as a database.",
+    Cause.FAILING: Event(
+        EventReason.MESSAGES_FAILING,
+        "Most deliveries fail, so no replicas are added. Check the consumers' logs. "
+        "pauseOnFailures would stop them meanwhile.",
         warning=True,
     ),
     Cause.JOBS_FAILING: Event(
@@ -50,15 +57,41 @@ _TROUBLES = {
 
 def warnings(seen: Observation, decision: Decision) -> list[Event]:
     """What is wrong although the Worker is Ready."""
-    found = [_TROUBLES[decision.trouble]] if decision.trouble else []
+    found = [_trouble(seen, decision, decision.trouble)] if decision.trouble else []
     target, rates = seen.settings.target_wait, decision.rates
-    if target and rates and rates.wait > target and decision.cause is Cause.MAXIMUM:
+    if (
+        target
+        and rates
+        and rates.wait > target
+        and decision.cause is Cause.MAXIMUM
+        and not (found or decision.measuring)
+    ):
         message = "Messages wait longer than targetWait at maxReplicas. Raise it, or find out why jobs are slow."
         found.append(Event(EventReason.TARGET_WAIT_MISSED, message, warning=True))
-    if why := next((sample.probe_error for sample in seen.samples.values() if sample.probe_error), None):
+    errors = {queue: sample.probe_error for queue, sample in seen.samples.items() if sample.probe_error}
+    if why := next((error for queue, error in errors.items() if queue.consumer), None):
+        found.append(Event(EventReason.PROBE_FAILED, why, warning=True))
+    elif why := next(iter(errors.values()), None):
         message = f"Scaling up is seconds late, as depth comes from the management API alone. {why}"
         found.append(Event(EventReason.PROBE_FAILED, message, warning=True))
     return found
+
+
+def _trouble(seen: Observation, decision: Decision, cause: Cause) -> Event:
+    if cause is Cause.LIMITED and (peak := decision.peak):
+        message = (
+            f"More replicas do not help: throughput was best with {peak.replicas}, at {peak.rate:g} messages a second. "
+            "Warren stays near that count, and tries more now and then. Check what the consumers share, such as a "
+            "database."
+        )
+        return Event(EventReason.THROUGHPUT_LIMITED, message, warning=True)
+    if cause is Cause.FAILING and seen.settings.pause_on_failures and decision.failure_share:
+        message = (
+            f"{decision.failure_share:.0%} of deliveries failed, so pauseOnFailures has stopped the consumers. Warren "
+            "tries with one replica from time to time, and resumes when that succeeds. Check the consumers' logs."
+        )
+        return Event(EventReason.MESSAGES_FAILING, message, warning=True)
+    return _TROUBLES[cause]
 
 
 def scaled(workload: str, before: int, decision: Decision) -> Event:

@@ -10,11 +10,13 @@ from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 from warren.api.worker import JobHistory
-from warren.scaling.decision import Cause, Choice, Decision, limit
+from warren.scaling.causes import Cause
+from warren.scaling.decision import Choice, Decision, limit
 from warren.scaling.limits import MINUTE
 from warren.scaling.observation import Observation, Sample
+from warren.scaling.recommendation import Measurements
 from warren.scaling.scale_to_zero import TOTALS_LAG
-from warren.scaling.signals.backlog import backlog, combined_backlog
+from warren.scaling.signals.backlog import backlog, combined_backlog, for_federation
 
 # A probe that is answered this soon after a Job has ended may still show its message as ready.
 PROBE_LAG = 0.75
@@ -22,6 +24,10 @@ PROBE_LAG = 0.75
 STARTING_SECONDS = 60.0
 FIRST_BACKOFF = 10.0
 LONGEST_BACKOFF = 300.0
+# A Job that has ended has failed if the queues show no progress this much later.
+PROGRESS_LAG = 8.0
+# A Job whose pod has not been ready after the first time is replaced by an edit, and after the second is reported.
+REPLACEABLE_AFTER, STUCK_AFTER = 20.0, 60.0
 
 
 class Job(NamedTuple):
@@ -32,6 +38,8 @@ class Job(NamedTuple):
     ready: bool = False
     ended_at: float | None = None
     failed: bool = False
+    template: str | None = None
+    """A digest of the jobTemplate that it was made from."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -47,6 +55,14 @@ class JobsState:
     failures: int = 0
     """Rounds of Jobs that failed with no success in between."""
     failed_at: float = -math.inf
+    created_at: Mapping[str, float] = field(default_factory=dict)
+    """Of each active Job, since one can be deleted before its outcome is seen."""
+    unjudged: tuple[tuple[float, float], ...] = ()
+    """The start and the end of each Job that ended without failing, until the queues show whether it did anything."""
+    progress: tuple[int, int] | None = None
+    """The queues' acknowledgements and messages."""
+    progress_at: float = -math.inf
+    measured: Measurements = field(default_factory=Measurements)
 
     @property
     def backoff(self) -> float:
@@ -61,10 +77,13 @@ class JobsState:
         ended = sorted((job.ended_at, job) for job in jobs if job.ended_at is not None and job.name not in self.ended)
         failures, failed_at = self.failures, self.failed_at
         for at, job in ended:
-            if not job.failed:
-                failures = 0
-            elif job.created_at >= failed_at - 1:  # Jobs that fail together are one round. Timestamps are in seconds.
+            # Jobs that fail together are one round. Timestamps are in seconds.
+            if job.failed and job.created_at >= failed_at - 1:
                 failures, failed_at = failures + 1, now if job.name in self.active else at
+            elif not job.failed and job.name not in self.active:
+                failures = 0
+        failed = {job.name for _, job in ended if job.failed}
+        gone = [(at, now) for name, at in self.created_at.items() if name not in active and name not in failed]
         times = [now] * len(self.active.keys() - active.keys()) + [
             at + 1 for at, j in ended if j.name not in self.active
         ]
@@ -78,7 +97,48 @@ class JobsState:
             ),
             failures=failures,
             failed_at=failed_at,
+            created_at={job.name: job.created_at for job in jobs if job.name in active},
+            unjudged=(*self.unjudged, *gone),
         )
+
+    def with_progress(self, samples: Sequence[Sample], now: float) -> "JobsState":
+        """Judge the Jobs that have ended by what became of the messages."""
+        counters = [each.activity.counters for each in samples if each.activity and each.activity.counters]
+        counted = any(each.delivered for each in counters)
+        messages = sum(each.totals.ready + each.totals.unacknowledged for each in samples if each.totals)
+        progress = sum(each.acknowledged for each in counters), messages
+        before = self.progress or progress
+        # Without counters, a backlog that grows may hide any number of messages that were finished.
+        moved = progress[0] > before[0] or messages < before[1] or (not counted and messages != before[1])
+        progress_at = now if moved or not messages else self.progress_at
+        failures, failed_at, unjudged = self.failures, self.failed_at, []
+        for created_at, ended_at in self.unjudged:
+            if progress_at >= created_at:
+                failures = 0
+            elif now - ended_at < PROGRESS_LAG:
+                unjudged.append((created_at, ended_at))
+            elif created_at >= failed_at - 1:
+                failures, failed_at = failures + 1, ended_at
+        return replace(
+            self,
+            failures=failures,
+            failed_at=failed_at,
+            unjudged=tuple(unjudged),
+            progress=progress,
+            progress_at=progress_at,
+        )
+
+    def without(self, name: str) -> "JobsState":
+        """A Job that Warren deletes has not failed."""
+        return replace(self, created_at={other: at for other, at in self.created_at.items() if other != name})
+
+    def never_started(self, jobs: Sequence[Job], seen: Observation, age: float, now: float) -> list[Job]:
+        """The Jobs of at least this age that have had no ready pod. None while one of them may hold a message."""
+        samples = seen.samples.values()
+        held = sum(each.totals.unacknowledged for each in samples if each.totals) - self.held_by_others
+        if not all(each.totals for each in samples) or held > sum(job.ready for job in jobs):
+            return []
+        return [job for job in jobs if self.active.get(job.name) == math.inf and now - job.created_at >= age]
 
     def _is_new(self, job: Job) -> bool:
         return job.name not in self.active and job.name not in self.ended
@@ -86,8 +146,13 @@ class JobsState:
 
 def step(state: JobsState, seen: Observation, jobs: Sequence[Job], now: float) -> tuple[JobsState, Decision]:
     """The decision is how many Jobs should be active. It is never fewer than there are."""
-    state, settings, samples = state.with_jobs(jobs, now), seen.settings, list(seen.samples.values())
+    settings, samples = seen.settings, list(seen.samples.values())
+    state = state.with_jobs(jobs, now).with_progress(samples, now)
     active = len(state.active)
+    if settings.pause_on_failures or state.measured.breaker.pauses:
+        state = replace(state, measured=state.measured.after(replace(seen, current=active or len(state.ended_at)), now))
+    on_failures = state.measured.breaker.most(settings.pause_on_failures, now)
+    settings = settings.at_most(on_failures, Cause.FAILING)
     totals_as_of = min((sample.read_at for sample in samples if sample.totals), default=now) - TOTALS_LAG
     just_ended = sum(at > totals_as_of for at in state.ended_at)
     held = sum(sample.totals.unacknowledged for sample in samples if sample.totals)
@@ -99,6 +164,7 @@ def step(state: JobsState, seen: Observation, jobs: Sequence[Job], now: float) -
     )
     if settings.activation_threshold and not active and combined_backlog(seen) <= settings.activation_threshold:
         choice = Choice(0, Cause.INACTIVE)
+    choice = max(choice, for_federation(seen), key=lambda each: each.replicas)
     if settings.up_limit is not None:
         most = max(1, active + settings.up_limit - len(state.started_at))
         choice = Choice(most, Cause.UP_LIMIT) if most < choice.replicas else choice
@@ -106,26 +172,32 @@ def step(state: JobsState, seen: Observation, jobs: Sequence[Job], now: float) -
     if now < state.failed_at + state.backoff:
         choice = Choice(active, Cause.JOBS_FAILING)
     known = not seen.unresolved and all(sample.totals for sample in samples)
-    return state, Decision(max(active, choice.replicas), choice.cause, sum(map(backlog, samples)) if known else None)
+    return state, Decision(
+        max(active, choice.replicas),
+        choice.cause,
+        sum(map(backlog, samples)) if known else None,
+        trouble=Cause.FAILING if on_failures is not None else Cause.JOBS_FAILING if state.backoff else None,
+        failure_share=state.measured.breaker.share,
+    )
 
 
 def _uncovered(state: JobsState, samples: Sequence[Sample], just_ended: int, now: float) -> int:
     """The ready messages that no starting Job will take."""
     ready = probed_ready = in_totals = held = consumers = 0
     for sample in samples:
-        most = 1 if sample.single_active_consumer else 2**63
+        most = 1 if sample.one_at_a_time else 2**63
         totals, probed = sample.totals, sample.probed
         ready += min(most, probed.ready if probed else totals.ready if totals else 0)
         if totals:
             in_totals += min(most, totals.ready + totals.unacknowledged)
         if probed:
             probed_ready += min(most, probed.ready)
-        if totals and probed and not sample.single_active_consumer:
+        if totals and probed and not sample.one_at_a_time:
             held, consumers = held + totals.unacknowledged, consumers + probed.consumers
     # The totals may still count the messages of Jobs that have just ended.
     not_ours = state.held_by_others + just_ended
     settled = sum(now - since >= STARTING_SECONDS for since in state.active.values())
-    if all(sample.single_active_consumer for sample in samples):
+    if all(sample.one_at_a_time for sample in samples):
         settled = 0
     working = max(settled, min(held - not_ours, consumers))
     probed_as_of = now - max((sample.probe_age for sample in samples), default=0.0) - PROBE_LAG

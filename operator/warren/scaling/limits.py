@@ -1,6 +1,7 @@
 """scaleUpLimit and scaleDownLimit: how far the count may move from where it was within the last minute."""
 
-from warren.scaling.decision import Cause, Choice, Wanted
+from warren.scaling.causes import Cause
+from warren.scaling.decision import Choice, Wanted
 from warren.scaling.observation import Settings
 
 MINUTE = 60.0

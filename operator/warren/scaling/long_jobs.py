@@ -17,9 +17,9 @@ def has_long_jobs(meter: Meter, unacknowledged: int) -> bool:
     for window in WINDOWS:
         periods = meter.recent(window)
         finished = max(
-            sum(period.acknowledged for period in periods),
+            sum(period.flow.acknowledged for period in periods),
             # A rejected message is finished too, but shows only as a delivery.
-            sum(period.delivered for period in periods) - unacknowledged,
+            sum(period.flow.delivered for period in periods) - unacknowledged,
             sum(period.drained for period in periods if not period.counted),
         )
         busy = max(sum(period.busy for period in periods), busy_now * WINDOWS[0])

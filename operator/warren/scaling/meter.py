@@ -10,12 +10,15 @@ from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 from warren.scaling.observation import Counters, QueueId, Sample
+from warren.scaling.rates import Flow, Reading, between, total
 
 COUNTER_INTERVAL = 5.0
 # The counters are read about once a second, so a renewal is seen up to this much early or late.
 JITTER = 1.4
 LONGEST_PERIOD = 60.0
 MEMORY = 180.0
+# A number of consumers that moves by no more than this share is steady.
+STEADY = 0.08
 
 
 class Depth(NamedTuple):
@@ -49,11 +52,15 @@ class Period(NamedTuple):
     """The change of the backlog."""
     drained: int = 0
     """The sum of the backlog's falls: messages that certainly left, whatever the counters say."""
-    published: float = 0.0
-    delivered: float = 0.0
-    acknowledged: float = 0.0
-    counted: bool = True
-    """False if the counters were missing or were reset, so that the three counts are only lower bounds."""
+    consumers: int = 0
+    """The most that there were."""
+    steady_before: float = 0.0
+    """For how long before it began the number of consumers was as it is at its end. Negative if it changed since."""
+    flow: Flow = Flow()
+    counted: bool = False
+    """False if the counters were missing or were reset, so that `flow` is empty."""
+    paused: bool = False
+    """Whether the Worker was at zero."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -63,17 +70,27 @@ class Meter:
     periods: tuple[Period, ...] = ()
     """The latest first."""
     open: Period = field(default_factory=Period)
-    counters: Mapping[QueueId, Counters] | None = None
+    readings: Mapping[QueueId, Reading] | None = None
     """As they stood when the open period began."""
     polled: bool = False
     """Whether messages are taken with basic.get, so that replicas have to stand in for consumers."""
+    steady: tuple[int, float] = (0, -math.inf)
+    """A number of consumers, and since when there have been about so many."""
+    aligned: bool = False
+    """Whether the open period began when the counters were renewed."""
+    overcounted: float = 0.0
+    """Messages that were taken for finished because the totals were late to show them as held."""
 
     def recent(self, seconds: float) -> tuple[Period, ...]:
         """The latest periods, as many as it takes to cover `seconds`."""
         return _covering(self.periods, seconds)
 
+    def closed_since(self, before: "Meter") -> Period | None:
+        return self.periods[0] if self.periods and self.periods is not before.periods else None
+
     def after(self, samples: Mapping[QueueId, Sample], replicas: int, now: float) -> "Meter":
-        depth, before, elapsed = _depth(samples), self.depth, now - self.at
+        depths = {queue: _depth(sample) for queue, sample in samples.items()}
+        depth, before, elapsed = _combined(list(depths.values())), self.depth, now - self.at
         polled = self.polled and not depth.consumers
         if polled:
             depth = depth._replace(consumers=replicas)
@@ -84,26 +101,48 @@ class Meter:
             self.open.saturated + (elapsed if before.ready and before.consumers else 0.0),
             self.open.growth + growth,
             self.open.drained + max(0, -growth),
+            max(self.open.consumers, depth.consumers),
         )
-        counters = _counters(samples)
+        steady = (
+            self.steady if abs(depth.consumers - self.steady[0]) <= depth.consumers * STEADY else (depth.consumers, now)
+        )
+        meter = replace(self, at=now, depth=depth, open=period, polled=polled, steady=steady)
         if period.seconds > LONGEST_PERIOD:
-            return Meter(now, depth, counters=counters)
-        if self.counters is None and counters is not None:
-            return Meter(now, depth, self.periods, counters=counters, polled=polled)
-        if not self._is_over(period, counters, samples, now):
-            return replace(self, at=now, depth=depth, open=period, polled=polled)
-        period = _with_counts(period, self.counters, counters, samples)
-        polled = polled or (period.delivered > 0 and not period.busy and not depth.consumers and depth.ready > 0)
-        return Meter(now, depth, _covering((period, *self.periods), MEMORY), counters=counters, polled=polled)
+            return Meter(now, depth)
+        readings = _readings(samples, depths, now)
+        read_at = min((each.activity.read_at for each in samples.values() if each.activity), default=now)
+        if self.readings is None and readings is not None:
+            # Counters that were read long ago, while the Worker was idle, would put all since then into one period.
+            fresh = now - max((each.activity.read_at for each in samples.values() if each.activity), default=now)
+            return replace(meter, open=Period(), readings=readings if fresh <= JITTER else None, aligned=False)
+        too_early = period.seconds < COUNTER_INTERVAL - JITTER
+        if not self.aligned and too_early and readings and _counters(readings) != _counters(self.readings):
+            return replace(meter, open=Period(), readings=readings, aligned=True)
+        if not self._is_over(period, readings, now - read_at):
+            return meter
+        flow = _flow(period, self.readings, readings)
+        if readings is None and not replicas:
+            # The statistics of a Worker at zero are not read. With no consumer, the backlog shows what arrives.
+            flow = Flow(period.seconds, growth=period.growth)
+        overcounted = 0.0
+        if flow and flow.inferred:
+            left = flow.published - flow.growth - self.overcounted
+            flow, overcounted = flow._replace(acknowledged=max(0.0, left)), min(max(0.0, -left), depth.held)
+        period = period._replace(
+            flow=flow or Flow(),
+            counted=flow is not None,
+            paused=not replicas,
+            steady_before=now - period.seconds - steady[1],
+        )
+        polled = polled or (period.flow.delivered > 0 and not period.busy and not depth.consumers and depth.ready > 0)
+        periods = _covering((period, *self.periods), MEMORY)
+        return Meter(now, depth, periods, Period(), readings, polled, steady, True, overcounted)
 
-    def _is_over(
-        self, period: Period, counters: Mapping[QueueId, Counters] | None, samples: Mapping[QueueId, Sample], now: float
-    ) -> bool:
-        if counters != self.counters:
+    def _is_over(self, period: Period, readings: Mapping[QueueId, Reading] | None, age: float) -> bool:
+        if _counters(readings) != _counters(self.readings):
             return period.seconds >= COUNTER_INTERVAL - JITTER
         # Counters that stand still count only once they have been read again after their renewal was due.
-        read_at = min((each.activity.read_at for each in samples.values() if each.activity), default=now)
-        return period.seconds - (now - read_at) > COUNTER_INTERVAL + JITTER
+        return period.seconds - age > COUNTER_INTERVAL + JITTER
 
 
 def _covering(periods: tuple[Period, ...], seconds: float) -> tuple[Period, ...]:
@@ -114,48 +153,53 @@ def _covering(periods: tuple[Period, ...], seconds: float) -> tuple[Period, ...]
     return periods
 
 
-def _depth(samples: Mapping[QueueId, Sample]) -> Depth:
-    ready = held = consumers = 0
-    prefetch = 1.0
-    for sample in samples.values():
-        totals, probed, activity = sample.totals, sample.probed, sample.activity
-        its_ready = probed.ready if probed else totals.ready if totals else 0
-        its_held = totals.unacknowledged if totals else 0
-        its_consumers = probed.consumers if probed else activity.consumers if activity else 0
-        its_prefetch = activity.prefetch if activity else math.inf
-        if probed and its_consumers and its_prefetch < math.inf:
-            # The totals are seconds old. While messages are ready, every consumer holds all that it may.
-            most = int(its_consumers * its_prefetch)
-            its_held = most if its_ready else min(its_held, most)
-        ready, held, consumers = ready + its_ready, held + its_held, max(consumers, its_consumers)
-        if its_held:
-            prefetch = max(prefetch, its_prefetch if its_consumers else 1)
-    return Depth(ready, held, consumers, prefetch)
+def _depth(sample: Sample) -> Depth:
+    totals, probed, activity = sample.totals, sample.probed, sample.activity
+    ready = probed.ready if probed else totals.ready if totals else 0
+    held = totals.unacknowledged if totals else 0
+    consumers, prefetch = sample.consumers, activity.prefetch if activity else math.inf
+    if probed and consumers and prefetch < math.inf:
+        # The totals are seconds old. While messages are ready, every consumer holds all that it may.
+        most = int((1 if sample.single_active_consumer else consumers) * prefetch)
+        held = most if ready else min(held, most)
+    elif probed and ready and not sample.single_active_consumer:
+        held = max(held, consumers)
+    return Depth(ready, held, consumers, prefetch if held and consumers else 1)
 
 
-def _counters(samples: Mapping[QueueId, Sample]) -> dict[QueueId, Counters] | None:
+def _combined(depths: list[Depth]) -> Depth:
+    if len(depths) == 1:
+        return depths[0]
+    ready, held, consumers, prefetch = zip(Depth(prefetch=1), *depths, strict=True)
+    return Depth(sum(ready), sum(held), max(consumers), max(prefetch))
+
+
+def _readings(
+    samples: Mapping[QueueId, Sample], depths: Mapping[QueueId, Depth], now: float
+) -> dict[QueueId, Reading] | None:
     """None unless every queue's statistics have been read."""
-    found = {queue: each.activity.counters or Counters() for queue, each in samples.items() if each.activity}
+    found = {
+        queue: Reading(now, activity.counters, depths[queue].ready, depths[queue].held, activity.uncounted_consumers)
+        for queue, sample in samples.items()
+        if (activity := sample.activity)
+    }
     return found if len(found) == len(samples) else None
 
 
-def _with_counts(
-    period: Period,
-    before: Mapping[QueueId, Counters] | None,
-    after: Mapping[QueueId, Counters] | None,
-    samples: Mapping[QueueId, Sample],
-) -> Period:
-    if (
-        before is None
-        or after is None
-        or not any(each.activity and each.activity.counters for each in samples.values())
-    ):
-        return period._replace(counted=False)
-    changes = [[new - old for old, new in zip(before[q], after[q], strict=True)] for q in before.keys() & after.keys()]
-    if not changes or min(map(min, changes)) < 0:
-        return period._replace(counted=False)
+def _counters(readings: Mapping[QueueId, Reading] | None) -> dict[QueueId, Counters | None] | None:
+    return None if readings is None else {queue: each.counters for queue, each in readings.items()}
+
+
+def _flow(
+    period: Period, before: Mapping[QueueId, Reading] | None, after: Mapping[QueueId, Reading] | None
+) -> Flow | None:
+    if before is None or after is None:
+        return None
     # The counts are those of a whole number of RabbitMQ's intervals, however late they were read.
     exact = COUNTER_INTERVAL * round(period.seconds / COUNTER_INTERVAL)
     scale = period.seconds / exact if abs(period.seconds - exact) <= JITTER else 1.0
-    published, delivered, acknowledged = (sum(column) * scale for column in zip(*changes, strict=True))
-    return period._replace(published=published, delivered=delivered, acknowledged=acknowledged)
+    used = [q for q in before.keys() & after.keys() if before[q].counters or after[q].counters or after[q].ready]
+    flows = [between(before[queue], after[queue], scale) for queue in used]
+    if not flows or None in flows:
+        return None
+    return total(filter(None, flows))._replace(seconds=period.seconds)

@@ -2,11 +2,12 @@
 
 import math
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from warren.api.conditions import Verdict
 from warren.api.resource import Ref
+from warren.scaling.causes import Cause
 
 
 class VhostId(NamedTuple):
@@ -20,6 +21,8 @@ class VhostId(NamedTuple):
 class QueueId(NamedTuple):
     vhost: VhostId
     name: str
+    consumer: str | None = None
+    """For a stream: the name under which the Worker stores its offset."""
 
 
 class Totals(NamedTuple):
@@ -45,6 +48,7 @@ class Counters(NamedTuple):
     published: int = 0
     delivered: int = 0
     acknowledged: int = 0
+    redelivered: int = 0
 
 
 class Activity(NamedTuple):
@@ -58,6 +62,8 @@ class Activity(NamedTuple):
     """The most messages that one of its consumers may hold."""
     auto_ack: bool = False
     consumer_timeout: float = math.inf
+    uncounted_consumers: bool = False
+    """Whether some consumers feed no counter, as over AMQP 1.0 from RabbitMQ 4.0."""
 
 
 class Sample(NamedTuple):
@@ -77,6 +83,21 @@ class Sample(NamedTuple):
     activity: Activity | None = None
     probe_age: float = 0.0
     """Seconds since `probed` was answered. The last answer is kept for a while when the connection hangs."""
+    federated: bool = False
+
+    @property
+    def consumers(self) -> int:
+        return self.probed.consumers if self.probed else self.activity.consumers if self.activity else 0
+
+    @property
+    def one_at_a_time(self) -> bool:
+        """Whether only one replica can work on it. A stream's totals are its lag."""
+        return self.single_active_consumer or self.type == "stream"
+
+
+class PauseOnFailures(NamedTuple):
+    ratio: float
+    retry_after: float
 
 
 @dataclass(frozen=True, slots=True)
@@ -93,6 +114,16 @@ class Settings:
     activation_threshold: int = 0
     up_limit: int | None = None
     down_limit: int | None = None
+    pause_on_failures: PauseOnFailures | None = None
+    maximum_cause: Cause = Cause.MAXIMUM
+    """The rule that set `maximum`."""
+
+    def at_most(self, replicas: int | None, cause: Cause) -> "Settings":
+        """With a lower maximum, which wins over any minimum."""
+        if replicas is None or replicas >= self.maximum:
+            return self
+        minimum, scheduled = min(self.minimum, replicas), min(self.scheduled_minimum, replicas)
+        return replace(self, minimum=minimum, scheduled_minimum=scheduled, maximum=replicas, maximum_cause=cause)
 
     @property
     def uses_rates(self) -> bool:
@@ -114,11 +145,13 @@ class Observation:
     """Whether the action `MarkBusyPods` has run."""
     busy_pods: int | None = None
     """Its result: how many pods may be in the middle of a job. None if Kubernetes cannot be made to keep them."""
+    template: str | None = None
+    """Changes with what the replicas run, if that is known."""
 
     @property
     def activity_interval(self) -> float | None:
         """How often the queues' statistics are needed, in seconds."""
-        if self.current and self.settings.uses_rates:
+        if self.current and (self.settings.uses_rates or self.settings.pause_on_failures):
             return 1.0
         if self.current > 1:  # To tell long jobs from short ones before a pod is stopped.
             return 4.0

@@ -1,5 +1,6 @@
 """How often each queue is probed, under one budget for the whole operator."""
 
+import math
 from collections.abc import Collection
 from typing import NamedTuple
 
@@ -24,6 +25,15 @@ def intervals(at_zero: int, running: int, budget: float = PROBES_PER_SECOND) -> 
     if first > second:  # The reserve must not favour a few running Workers over many at zero.
         first = second = (at_zero + running) / budget
     return Intervals(first, second)
+
+
+def fair_share(demands: Collection[float], budget: float) -> float:
+    """The most that any one may get, if those that ask for less get all that they ask for."""
+    for served, demand in enumerate(sorted(demands)):
+        if demand > (share := budget / (len(demands) - served)):
+            return share
+        budget -= demand
+    return math.inf
 
 
 class RoundRobin:

@@ -56,4 +56,5 @@ class ZeroCheck:
 
 
 def _consumed(seen: Observation) -> list[QueueId]:
-    return [queue for queue, sample in seen.samples.items() if sample.probed is None or sample.probed.consumers]
+    queues = {queue: sample for queue, sample in seen.samples.items() if sample.type != "stream"}
+    return [queue for queue, sample in queues.items() if sample.probed is None or sample.probed.consumers]

@@ -8,7 +8,9 @@ import math
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
-from warren.scaling.decision import Cause, Choice, Decision, History, decide
+from warren.scaling.breaker import Breaker
+from warren.scaling.causes import Cause
+from warren.scaling.decision import Choice, Decision, History, Peak, decide
 from warren.scaling.limits import RecentCounts, limit_fall, limit_rise, with_count
 from warren.scaling.long_jobs import has_long_jobs
 from warren.scaling.observation import Observation, QueueId
@@ -34,8 +36,9 @@ class State:
     marked_at: float = -math.inf
 
     @classmethod
-    def starting(cls, learned_rate: float | None) -> "State":
-        return cls(measured=Measurements(remembered_rate=learned_rate))
+    def starting(cls, rate: float | None, peak: Peak | None = None, breaker: Breaker | None = None) -> "State":
+        """With what was learned before."""
+        return cls(measured=Measurements(remembered_rate=rate, remembered_peak=peak, breaker=breaker or Breaker()))
 
 
 class CheckQueues(NamedTuple):
@@ -61,6 +64,12 @@ def step(state: State, seen: Observation, now: float) -> tuple[State, CheckQueue
     measured = state.measured.after(seen, now)
     counts = with_count(state.counts, state.counts[-1].replicas if state.counts else seen.current, now)
     wanted = recommend(measured, seen)
+    if wanted.most:
+        lowered = limit_fall(wanted.most, counts, settings)
+        settings = settings.at_most(lowered.replicas, lowered.cause)
+    on_failures = measured.breaker.most(settings.pause_on_failures, now)
+    settings = settings.at_most(on_failures, Cause.FAILING)
+    seen = seen if settings is seen.settings else replace(seen, settings=settings)
     history = state.history or History.starting(seen.current, now)
     limited = limit_rise(wanted.choice, counts, settings)
     history, choice = decide(history, settings, limited, known=known, current=seen.current, now=now)
@@ -76,7 +85,12 @@ def step(state: State, seen: Observation, now: float) -> tuple[State, CheckQueue
             )
 
     zero_check = replace(state.zero_check, positions={})
-    if seen.current and settings.paused_at is None and history.zero_in(settings.delay, now) <= LEAD:
+    if (
+        seen.current
+        and settings.maximum
+        and settings.paused_at is None
+        and history.zero_in(settings.delay, now) <= LEAD
+    ):
         final = choice.replicas == 0
         if seen.checks is None and (due := state.zero_check.due(seen, final, now)):
             return state, CheckQueues(due)
@@ -89,9 +103,17 @@ def step(state: State, seen: Observation, now: float) -> tuple[State, CheckQueue
         return state, MarkBusyPods()
     marked_at = now if seen.pods_marked else state.marked_at
     state = replace(state, counts=with_count(counts, choice.replicas, now), marked_at=marked_at)
-    decision = Decision(*choice, sum(map(backlog, samples)) if known else None, wanted.rates, wanted.trouble)
+    decision = Decision(
+        *choice,
+        sum(map(backlog, samples)) if known else None,
+        wanted.rates,
+        wanted.trouble if on_failures is None else Cause.FAILING,
+        measured.peak,
+        measured.breaker.share,
+        wanted.measuring,
+    )
     calm = history.steady_for(settings, now) > LEAD + IDLE_SECONDS and choice.cause is not Cause.IN_USE
-    if not calm or (settings.uses_rates and seen.current):
+    if not calm or on_failures == 0 or (seen.current and (settings.uses_rates or settings.pause_on_failures)):
         return state, SetReplicas(decision, COUNTDOWN_SECONDS)
     return state, SetReplicas(decision, IDLE_SECONDS if seen.current or not known else AT_ZERO_SECONDS)
 

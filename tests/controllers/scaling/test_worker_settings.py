@@ -4,6 +4,7 @@ import pytest
 
 from tests.support import eventually, resource, stays
 from tests.support.scaling import (
+    ALWAYS,
     DELAY,
     TOTALS_LIST,
     end_job,
@@ -17,9 +18,6 @@ from tests.support.scaling import (
     worker,
     workload,
 )
-
-ALWAYS = {"start": "0 0 1 1 *", "end": "* * * * *"}
-"""Its next end is always the next minute."""
 
 
 def test_queues_by_name_and_by_pattern(memory, make_world, rabbitmq):

@@ -11,7 +11,7 @@ from warren.api.conditions import EventReason, Reason
 from warren.api.crd import definition
 from warren.api.kinds import KINDS
 from warren.api.resource import parse
-from warren.scaling.decision import Cause
+from warren.scaling.causes import Cause
 from warren.topology.kinds import problems
 
 ROOT = Path(__file__).parents[3]

@@ -4,6 +4,7 @@ import pytest
 
 from tests.support import eventually, on_versions, resource
 from tests.support.scaling import (
+    ALWAYS,
     queues,
     template,
     wait_event,
@@ -12,9 +13,6 @@ from tests.support.scaling import (
 )
 from warren.api.worker import WorkerSpec
 from warren.sandbox import HttpError
-
-ALWAYS = {"start": "0 0 1 1 *", "end": "* * * * *"}
-"""Its next end is always the next minute."""
 
 
 @on_versions("3.13", "4.3")

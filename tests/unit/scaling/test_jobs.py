@@ -5,7 +5,7 @@ import pytest
 from tests.support.scaler import SETTINGS, observe, sample
 from warren.api.worker import JobHistory
 from warren.scaling.jobs import Job, JobsState, step, to_delete
-from warren.scaling.observation import Count, Sample, Totals
+from warren.scaling.observation import Activity, Count, Counters, Sample, Totals
 
 NOW = 1000
 
@@ -82,6 +82,25 @@ def test_jobs_that_keep_failing_are_started_with_backoff(succeeds, expected):
         existing = [Job(f"job-{now}", now)] * decision.replicas
         started += [now] * decision.replicas
     assert started == pytest.approx(expected, abs=4)
+
+
+@pytest.mark.parametrize(
+    ("acknowledges", "expected"),
+    [
+        pytest.param(False, range(5, 20), id="back off if the message stays"),
+        pytest.param(True, range(100, 151), id="go on while messages are finished"),
+    ],
+)
+def test_jobs_that_vanish_as_they_end(acknowledges, expected):
+    state, started = JobsState(), 0
+    for now in range(150):
+        counters = Counters(0, now // 5, now // 5 * acknowledges)
+        seen = observe(queue(3, (3, 0), now=now + 9)._replace(activity=Activity(now, counters)))
+        state, decision = step(state, replace(seen, settings=replace(SETTINGS, maximum=1)), [], now)
+        if decision.replicas:
+            state, _ = step(state, seen, [Job(f"job-{now}", now)], now)
+            started += 1
+    assert started in expected
 
 
 def test_the_oldest_finished_jobs_are_deleted():

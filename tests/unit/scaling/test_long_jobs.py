@@ -5,7 +5,7 @@ from dataclasses import replace
 import pytest
 
 from tests.support.scaler import SETTINGS, counts_over_time
-from warren.scaling.decision import Cause
+from warren.scaling.causes import Cause
 from warren.scaling.observation import Activity, Count, Counters, Sample, Totals
 
 QUICK = replace(SETTINGS, delay=15)

@@ -1,10 +1,11 @@
+import math
 from collections import Counter
 
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from warren.scaling.probe_intervals import TICK, RoundRobin, intervals
+from warren.scaling.probe_intervals import TICK, RoundRobin, fair_share, intervals
 
 BUDGET = 500
 
@@ -49,3 +50,15 @@ def test_a_new_name_goes_first_and_one_that_left_is_forgotten():
 
 def test_a_thousand_workers_at_zero_are_all_probed_at_each_tick():
     assert intervals(1000, 0).at_zero == TICK
+
+
+@pytest.mark.parametrize(
+    ("demands", "expected"),
+    [
+        pytest.param([1, 2, 3], math.inf, id="all get what they ask for"),
+        pytest.param([1, 1, 5000], 38, id="one that asks for much takes nothing from the others"),
+        pytest.param([1] * 80, 0.5, id="equals share alike"),
+    ],
+)
+def test_the_fair_share_of_reads(demands, expected):
+    assert fair_share(demands, 40) == expected

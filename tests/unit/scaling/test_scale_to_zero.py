@@ -1,7 +1,7 @@
 import pytest
 
 from tests.support.scaler import observe, queue_id, sample, settle
-from warren.scaling.decision import Cause
+from warren.scaling.causes import Cause
 from warren.scaling.observation import Count, Sample, Settings, Totals
 from warren.scaling.step import MarkBusyPods, State, step
 

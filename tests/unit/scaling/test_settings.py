@@ -7,8 +7,8 @@ import pytest
 
 from tests.support.scaler import SETTINGS, counts_over_time, observe, sample, settle
 from warren.api.schedule import Schedule
-from warren.scaling.decision import Cause
-from warren.scaling.signals.schedule import scheduled_minimum
+from warren.scaling.causes import Cause
+from warren.scaling.signals.schedule import active as active_schedules
 from warren.scaling.step import State
 
 
@@ -23,7 +23,7 @@ def single(ready):
         pytest.param([sample(2), sample(3)], {"combine_max": True}, 0, 3, id="or the largest counts"),
         pytest.param([], {"combine_max": True}, 0, 0, id="no queue needs no replica"),
         pytest.param([single(9)], {}, 0, 1, id="a single active consumer asks for one"),
-        pytest.param([single(9), single(9), sample(3)], {}, 0, 5, id="and each such queue adds one"),
+        pytest.param([single(9), single(9), sample(3)], {}, 0, 4, id="and so do several, which one replica may take"),
         pytest.param([single(9)], {"minimum": 2}, 0, 2, id="the minimum gives it a standby"),
         pytest.param([single(9)], {"target_wait": 5, "rate_per_replica": 0.1}, 0, 1, id="whatever its wait"),
         pytest.param([sample(2), sample(3)], {"activation_threshold": 5}, 0, 0, id="at the threshold it stays at zero"),
@@ -79,6 +79,7 @@ def test_when_a_schedule_ends_the_count_falls_after_the_delay():
 
 
 OFFICE = ("0 8 * * mon-fri", "0 18 * * MON-FRI", "Europe/Prague")
+YEARLY = ("0 0 1 6 *", "0 12 * * *", "UTC")
 NIGHT = ("0 22 * * *", "0 6 * * ?", "UTC")
 FROM_HALF_PAST_TWO = ("30 2 * * *", "0 4 * * *", "Europe/Prague")
 UNTIL_HALF_PAST_TWO = ("0 1 * * *", "30 2 * * *", "Europe/Prague")
@@ -93,6 +94,9 @@ UNTIL_HALF_PAST_TWO = ("0 1 * * *", "30 2 * * *", "Europe/Prague")
         pytest.param(OFFICE, "2026-01-04T12:00:00+01:00", False, id="on a Sunday"),
         pytest.param(OFFICE, "2026-07-06T06:00:00Z", True, id="an hour earlier in summer"),
         pytest.param(NIGHT, "2026-01-05T03:00:00Z", True, id="across midnight"),
+        pytest.param(YEARLY, "2026-12-31T09:00:00Z", False, id="an end that comes more often than the start"),
+        pytest.param(YEARLY, "2026-06-01T09:00:00Z", True, id="is active only after the start"),
+        pytest.param(("0 8 * * *", "0 0 1 1 *", "UTC"), "2026-06-01T03:00:00Z", True, id="a start that repeats"),
         pytest.param(FROM_HALF_PAST_TWO, "2026-03-29T01:59:00+01:00", False, id="before a start that is skipped"),
         pytest.param(FROM_HALF_PAST_TWO, "2026-03-29T03:00:00+02:00", True, id="a skipped start follows the gap"),
         pytest.param(UNTIL_HALF_PAST_TWO, "2026-03-29T01:59:00+01:00", True, id="before an end that is skipped"),
@@ -104,4 +108,4 @@ UNTIL_HALF_PAST_TWO = ("0 1 * * *", "30 2 * * *", "Europe/Prague")
 )
 def test_when_a_schedule_is_active(times, now, active):
     schedule = Schedule(**dict(zip(("start", "end", "timeZone"), times, strict=True)), minReplicas=3)
-    assert scheduled_minimum([schedule], datetime.fromisoformat(now).timestamp()) == 3 * active
+    assert bool(active_schedules([schedule], datetime.fromisoformat(now).timestamp())) == active

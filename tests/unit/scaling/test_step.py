@@ -7,7 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from tests.support.scaler import SETTINGS, observe, sample, settle
-from warren.scaling.decision import Cause
+from warren.scaling.causes import Cause
 from warren.scaling.events import scaled
 from warren.scaling.observation import Count, Sample, Settings, Totals
 from warren.scaling.signals.backlog import backlog, delayed

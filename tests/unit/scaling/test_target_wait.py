@@ -4,7 +4,7 @@ import pytest
 
 from tests.support.loads import MAX_REPLICAS, SHAPES, Load, Shape, p95_wait
 from tests.support.simulation import Simulation
-from warren.scaling.decision import Cause
+from warren.scaling.causes import Cause
 from warren.scaling.events import scaled
 from warren.scaling.observation import Counters
 from warren.scaling.status import ReportedRate
@@ -51,14 +51,14 @@ def test_a_replica_with_four_consumers_counts_once():
 
 class UncountedRetries(Simulation):
     def counters(self, now):
-        return super().counters(now)._replace(published=0)
+        return Counters(0, self.delivered, self.acknowledged)
 
 
 class ResetCounters(Simulation):
     base = Counters()
 
     def counters(self, now):
-        total = super().counters(now)
+        total = super().counters(now) or Counters()
         if int(now) // 5 in (20, 23, 40):
             self.base = total
         return Counters(*(each - base for each, base in zip(total, self.base, strict=True)))
@@ -67,7 +67,7 @@ class ResetCounters(Simulation):
 class Restarted(Simulation):
     def each_second(self, now):
         if now in (100, 115, 200):
-            self.state = State.starting(self.state.measured.learned_rate)
+            self.restart_operator(now)
 
 
 @pytest.mark.parametrize("simulation", [UncountedRetries, ResetCounters, Restarted])
@@ -91,7 +91,7 @@ def test_consumers_that_hang_are_reported_and_the_count_stops_rising():
             return 1000 if now >= 100 else super().duration(size, now)
 
     run = Hangs(STEADY).run()
-    assert {decision.trouble for decision in run.decisions[125:]} == {Cause.STALLED}
+    assert {decision.trouble for decision in run.decisions[175:]} == {Cause.STALLED}
     assert max(run.replicas[60:]) < MAX_REPLICAS
     assert run.decisions[-1].rates.per_replica > 1
     assert run.decisions[-1].rates.wait > 150

@@ -166,6 +166,86 @@ spec:
                 maxItems: 64
                 minItems: 1
                 type: array
+              streams:
+                description: Streams, followed by their consumers' lag.
+                items:
+                  properties:
+                    name:
+                      description: The stream's name on RabbitMQ.
+                      maxLength: 1024
+                      type: string
+                      x-kubernetes-validations:
+                      - message: 'must be at most 255 bytes in UTF-8, which is RabbitMQ''s limit: shorten it'
+                        rule: size(bytes(self)) <= 255
+                      - message: 'must not be ''.'' or ''..'' or hold a line break, which RabbitMQ''s API cannot
+                          address: choose another name'
+                        rule: '!(self in [''.'', ''..'']) && !self.contains(''\n'') && !self.contains(''\r'')'
+                      - message: 'must not be empty: give a name'
+                        rule: self != ''
+                    superStream:
+                      description: 'Instead: the name of a super stream, for all its partitions.'
+                      maxLength: 1024
+                      type: string
+                      x-kubernetes-validations:
+                      - message: 'must be at most 255 bytes in UTF-8, which is RabbitMQ''s limit: shorten it'
+                        rule: size(bytes(self)) <= 255
+                      - message: 'must not be ''.'' or ''..'' or hold a line break, which RabbitMQ''s API cannot
+                          address: choose another name'
+                        rule: '!(self in [''.'', ''..'']) && !self.contains(''\n'') && !self.contains(''\r'')'
+                      - message: 'must not be empty: give a name'
+                        rule: self != ''
+                    consumer:
+                      description: The name under which the consumers store their offset.
+                      maxLength: 1024
+                      type: string
+                      x-kubernetes-validations:
+                      - message: 'must be at most 255 bytes in UTF-8, which is RabbitMQ''s limit: shorten it'
+                        rule: size(bytes(self)) <= 255
+                      - message: 'must not be ''.'' or ''..'' or hold a line break, which RabbitMQ''s API cannot
+                          address: choose another name'
+                        rule: '!(self in [''.'', ''..'']) && !self.contains(''\n'') && !self.contains(''\r'')'
+                      - message: 'must not be empty: give a name'
+                        rule: self != ''
+                    vhost:
+                      description: The vhost; the Broker's defaultVhost by default.
+                      maxLength: 1024
+                      type: string
+                      x-kubernetes-validations:
+                      - message: 'must be at most 255 bytes in UTF-8, which is RabbitMQ''s limit: shorten it'
+                        rule: size(bytes(self)) <= 255
+                      - message: 'must not be ''.'' or ''..'' or hold a line break, which RabbitMQ''s API cannot
+                          address: choose another name'
+                        rule: '!(self in [''.'', ''..'']) && !self.contains(''\n'') && !self.contains(''\r'')'
+                      - message: 'must not be empty: give a name'
+                        rule: self != ''
+                    brokerRef:
+                      description: The Broker; the one named default unless given.
+                      properties:
+                        name:
+                          description: The name of the Broker.
+                          maxLength: 253
+                          type: string
+                          x-kubernetes-validations:
+                          - message: 'must be a Kubernetes name: use lower-case letters, digits, ''-'' and ''.'''
+                            rule: self.matches(r'^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$')
+                        namespace:
+                          description: The Broker's namespace, by default this one. The Broker must allow this namespace.
+                          maxLength: 63
+                          type: string
+                          x-kubernetes-validations:
+                          - message: 'must be a namespace: use lower-case letters, digits and ''-'''
+                            rule: self.matches(r'^[a-z0-9]([-a-z0-9]*[a-z0-9])?$')
+                      type: object
+                      nullable: true
+                  required:
+                  - consumer
+                  type: object
+                  x-kubernetes-validations:
+                  - message: give exactly one of name and superStream
+                    rule: has(self.name) != has(self.superStream)
+                maxItems: 64
+                minItems: 1
+                type: array
               combine:
                 description: sum, the default, adds up what the queues need. max follows the one that needs most.
                 enum:
@@ -268,11 +348,11 @@ spec:
                 minimum: 0
                 type: integer
               schedules:
-                description: Times with a higher minimum.
+                description: Times with other bounds.
                 items:
                   properties:
                     start:
-                      description: When the higher minimum begins, as a cron time such as '0 8 * * mon-fri'.
+                      description: When it begins, as a cron time such as '0 8 * * mon-fri'.
                       maxLength: 200
                       type: string
                       x-kubernetes-validations:
@@ -310,17 +390,51 @@ spec:
                       maximum: 2147483647
                       minimum: 0
                       type: integer
+                    maxReplicas:
+                      description: The most replicas from start to end. It wins over any minimum.
+                      maximum: 2147483647
+                      minimum: 0
+                      type: integer
                   required:
                   - start
                   - end
-                  - minReplicas
                   type: object
                   x-kubernetes-validations:
                   - fieldPath: .end
                     message: 'start and end are the same: change one'
                     rule: self.start != self.end
+                  - message: give minReplicas, maxReplicas or both
+                    rule: (has(self.minReplicas) || has(self.maxReplicas))
+                  - fieldPath: .minReplicas
+                    message: 'minReplicas is above this schedule''s maxReplicas: lower it'
+                    rule: '!has(self.minReplicas) || !has(self.maxReplicas) || self.minReplicas <= self.maxReplicas'
                 maxItems: 32
                 type: array
+              pauseOnFailures:
+                description: Go to zero while most deliveries fail, so that an outage does not use up the backlog.
+                properties:
+                  ratio:
+                    default: 0.9
+                    description: The share of deliveries that must fail.
+                    type: number
+                    x-kubernetes-validations:
+                    - message: 'must be above 0 and at most 1: for 90%, write 0.9'
+                      rule: self > 0.0 && self <= 1.0
+                  retryAfter:
+                    default: 1m
+                    description: The wait before one replica tries again. It doubles while that fails, up to 16
+                      times as long.
+                    maxLength: 64
+                    type: string
+                    x-kubernetes-validations:
+                    - message: must be a duration with units, largest first, such as 500ms, 2s, 1h30m or 7d
+                      rule: (self != '' && self.matches('^(?:([0-9]{1,4})d)?(?:([0-9]{1,5}(?:[.][0-9]{1,3})?)h)?(?:([0-9]{1,7}(?:[.][0-9]{1,3})?)m)?(?:([0-9]{1,9}(?:[.][0-9]{1,3})?)s)?(?:([0-9]{1,12})ms)?$'))
+                    - message: 'must be at least 1s: pods need time to stop'
+                      rule: '!(self != '''' && self.matches(''^(?:([0-9]{1,4})d)?(?:([0-9]{1,5}(?:[.][0-9]{1,3})?)h)?(?:([0-9]{1,7}(?:[.][0-9]{1,3})?)m)?(?:([0-9]{1,9}(?:[.][0-9]{1,3})?)s)?(?:([0-9]{1,12})ms)?$''))
+                        || timestamp((self.contains(''d'') ? int(self.split(''d'')[0]) : 0) * 86400) + duration(''0s''
+                        + self.substring(self.indexOf(''d'') + 1)) >= timestamp(0) + duration(''1s'')'
+                type: object
+                nullable: true
               scaleUpLimit:
                 description: The most replicas to add in a minute.
                 maximum: 2147483647
@@ -351,8 +465,8 @@ spec:
             type: object
             x-kubernetes-validations:
             - fieldPath: .queueRefs
-              message: name the queues to follow in queueRefs, in queues or in both
-              rule: (has(self.queueRefs) || has(self.queues))
+              message: name the queues to follow in queueRefs, in queues or in both, or give streams
+              rule: (has(self.queueRefs) || has(self.queues) || has(self.streams))
             - message: give exactly one of template and scaleTargetRef, or else jobTemplate
               rule: '[has(self.template), has(self.scaleTargetRef), has(self.jobTemplate)].exists_one(given, given)'
             - fieldPath: .jobTemplate
@@ -365,7 +479,8 @@ spec:
               rule: has(self.jobTemplate) || !has(self.jobHistory)
             - fieldPath: .schedules
               message: 'a schedule''s minReplicas is above maxReplicas (10 by default): lower it, or raise maxReplicas'
-              rule: '!has(self.schedules) || self.schedules.all(each, each.minReplicas <= self.maxReplicas)'
+              rule: '!has(self.schedules) || self.schedules.all(each, !has(each.minReplicas) || each.minReplicas
+                <= self.maxReplicas)'
             - fieldPath: .minReplicas
               message: 'minReplicas is above maxReplicas (10 by default): lower it, or raise maxReplicas'
               rule: self.minReplicas <= self.maxReplicas
@@ -430,6 +545,20 @@ spec:
               ratePerReplica:
                 description: 'With targetWait: the messages a second that one replica was seen to handle.'
                 type: number
+              peakThroughput:
+                description: 'With targetWait: where throughput was best, once more replicas were seen not to help.'
+                properties:
+                  replicas:
+                    description: The count at which throughput was best.
+                    type: integer
+                  rate:
+                    description: The messages a second that were finished at that count.
+                    type: number
+                required:
+                - replicas
+                - rate
+                type: object
+                nullable: true
               lastScale:
                 description: The last change of the count, and its cause.
                 properties:
@@ -457,6 +586,9 @@ spec:
                     type: number
                   estimatedWaitSeconds:
                     description: How long messages waited then.
+                    type: number
+                  failureRatio:
+                    description: The share of failures that made pauseOnFailures pause it.
                     type: number
                 required:
                 - time

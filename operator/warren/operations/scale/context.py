@@ -1,7 +1,8 @@
 """What scaling asks of whoever runs it. The operator answers from its cache and its pollers."""
 
+import asyncio
 from collections.abc import Collection, Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, Protocol, TypeVar
 
 from warren.api.base import Json, Model
@@ -12,6 +13,7 @@ from warren.api.risks import Risk
 from warren.api.worker import WorkerSpec
 from warren.kube.client import Kube
 from warren.operations.brokers import Brokers
+from warren.operations.scale.lags import Stream
 from warren.operations.scale.queue_stats import Listing
 from warren.scaling.observation import QueueId, Sample, VhostId
 
@@ -33,8 +35,19 @@ class Resources(Protocol):
 class Readings(Protocol):
     """The latest readings of the queues that Workers follow."""
 
-    def follow(self, worker: Ref, queues: Collection[QueueId], searched: Collection[VhostId], *, at_zero: bool) -> None:
-        """In the `searched` vhosts, the Worker also needs to know which queues there are."""
+    def follow(
+        self,
+        worker: Ref,
+        queues: Collection[QueueId],
+        probed: Collection[QueueId],
+        searched: Collection[VhostId],
+        *,
+        at_zero: bool,
+    ) -> None:
+        """Only some of the queues are `probed`. In the `searched` vhosts, the Worker needs the names of all."""
+
+    def follow_streams(self, worker: Ref, streams: Sequence[Stream]) -> dict[QueueId, Sample]:
+        """Returns their latest samples."""
 
     def follow_activity(self, worker: Ref, queues: Collection[QueueId], interval: float | None) -> None:
         """With no interval, the Worker needs no statistics for now."""
@@ -64,3 +77,5 @@ class Context:
     cache: Resources
     brokers: Brokers
     readings: Readings
+    matching: asyncio.Lock = field(default_factory=asyncio.Lock)
+    """Held while a pattern is matched."""

@@ -1,13 +1,16 @@
 """The depths of the queues in one vhost: one totals request and one AMQP connection serve all its Workers."""
 
+import contextlib
 import logging
+import math
 from collections.abc import Callable
 from typing import NamedTuple
 
 from warren import clock
+from warren.api import versions
 from warren.api.conditions import Reason, Verdict
 from warren.broker.amqp import Amqp, Count
-from warren.broker.depth import Listed, read_listed, read_names
+from warren.broker.depth import Listed, PolicyKeys, read_listed, read_names, read_policy_keys
 from warren.broker.errors import BrokerError, NotFound, Refused
 from warren.broker.probe import Probe
 from warren.operations.brokers import Brokers, Connection
@@ -24,6 +27,7 @@ PROBE_MAX_AGE = 6.0
 NAMES_MAX_AGE = 5.0
 ALL_NAMES_MAX_AGE = 60.0
 REFUSAL_MAX_AGE = 30.0
+POLICIES_MAX_AGE = 10.0
 # A connection that recovers in fewer attempts is not reported.
 FAILURES_TO_REPORT = 3
 UNPROBED_PAUSE = 2.0
@@ -36,13 +40,14 @@ class Listing(NamedTuple):
     names: frozenset[str] = frozenset()
     current: bool = False
     problem: Verdict | None = None
+    expiring: frozenset[str] = frozenset()
 
 
 def stream_refusal(name: str) -> Verdict:
     return Verdict(
         Reason.INVALID,
         f"Queue {name!r} is a stream, which keeps messages after they are read and so has no backlog. "
-        "Name a quorum or classic queue instead.",
+        "Name it in streams instead.",
     )
 
 
@@ -56,9 +61,13 @@ class QueueStats:
         self.at_zero: set[str] = set()
         """The followed queues that have a Worker at zero."""
         self.running: set[str] = set()
+        self.unprobed: set[str] = set()
+        """The followed queues for which the totals must do."""
         self.searched = False
         """Whether a pattern needs the names of all queues."""
         self._names: frozenset[str] | None = None
+        self._expiring = frozenset[str]()
+        self._policy_keys: tuple[PolicyKeys, float] = {}, -math.inf
         self._listed: dict[str, Listed | None] = {}
         self._leaderless: dict[str, bool] = {}
         self._read_at = self._names_read_at = 0.0
@@ -73,7 +82,7 @@ class QueueStats:
 
     @property
     def followed(self) -> set[str]:
-        return self.at_zero | self.running
+        return self.at_zero | self.running | self.unprobed
 
     @property
     def probing(self) -> bool:
@@ -83,7 +92,7 @@ class QueueStats:
         connection = self._brokers.get(self.vhost.broker)
         problem = self._failure if isinstance(connection, Connection) else connection
         current = self._names is not None and self._connected and not problem and now - self._read_at <= TOTALS_MAX_AGE
-        return Listing(self._names or frozenset(), current, problem)
+        return Listing(self._names or frozenset(), current, problem, self._expiring)
 
     def sample(self, name: str, now: float, activity: Activity | None) -> Sample:
         count, answered_at = self._counts.get(name, (None, now))
@@ -108,6 +117,7 @@ class QueueStats:
             single_active_consumer=listed.single_active_consumer,
             policy_timeout=listed.consumer_timeout,
             activity=activity,
+            federated=listed.federated,
         )
 
     def _why_unknown(self, name: str, listed: Listed | None) -> Verdict:
@@ -117,12 +127,12 @@ class QueueStats:
             )
         if listed is None or not listed.in_service:
             state = f"is {listed.state}" if listed else "has no leader"
-            return _unknown(f"Queue {name!r} {state}", "Check RabbitMQ's nodes.")
+            return depth_unknown(f"Queue {name!r} {state}", "Check RabbitMQ's nodes.")
         if listed.type == "stream":
             return stream_refusal(name)
         if listed.totals is None:
-            return _unknown(f"RabbitMQ lists queue {name!r} without message counts", "Check it and any proxy.")
-        return _unknown("RabbitMQ's management API is slow to answer", "Check its load.")
+            return depth_unknown(f"RabbitMQ lists queue {name!r} without message counts", "Check it and any proxy.")
+        return depth_unknown("RabbitMQ's management API is slow to answer", "Check its load.")
 
     async def read_totals(self) -> None:
         connection = self._brokers.get(self.vhost.broker)
@@ -135,7 +145,7 @@ class QueueStats:
                 self._listed, self._failure = {}, Verdict(Reason.WAITING, message)
             except BrokerError as error:
                 self._brokers.recheck(self.vhost.broker, error)
-                self._failure = _unknown(f"The queues in {self.vhost} cannot be listed", str(error))
+                self._failure = depth_unknown(f"The queues in {self.vhost} cannot be listed", str(error))
         all_changed = (
             not self._connected or self._failure != before[1] or clock.monotonic() - self._read_at > TOTALS_MAX_AGE
         )
@@ -149,7 +159,8 @@ class QueueStats:
     async def _list(self, connection: Connection) -> dict[str, Listed | None]:
         # Taken before the request, because the reply may predate a queue that is followed from now on.
         followed = self.followed
-        listed = await read_listed(connection.management, self.vhost.name, TOTALS_DEADLINE)
+        keys = await self._read_policy_keys(connection)
+        listed = await read_listed(connection.management, self.vhost.name, TOTALS_DEADLINE, keys)
         absent = (followed | (self._names or set())) - listed.keys()
         age = clock.monotonic() - self._names_read_at
         if (
@@ -168,7 +179,18 @@ class QueueStats:
         found.update(name for name, exists in self._leaderless.items() if exists)
         if frozenset(found) != self._names:
             self._names = frozenset(found)
+        self._expiring = frozenset(name for name, queue in listed.items() if queue.expires)
         return {name: listed.get(name) for name in followed | found}
+
+    async def _read_policy_keys(self, connection: Connection) -> PolicyKeys:
+        if versions.LISTS_POLICY_IN_EFFECT.include(connection.identity.version):
+            return {}
+        if clock.monotonic() - self._policy_keys[1] > POLICIES_MAX_AGE:
+            self._policy_keys = self._policy_keys[0], clock.monotonic()
+            with contextlib.suppress(Refused):  # A user that may only monitor still has its Workers scaled.
+                keys = await read_policy_keys(connection.management, self.vhost.name, TOTALS_DEADLINE)
+                self._policy_keys = keys, clock.monotonic()
+        return self._policy_keys[0]
 
     async def probe(self, intervals: Intervals) -> float | None:
         """Probe the queues whose turn it is. Returns the seconds to pause for, or None to go on at the next tick."""
@@ -231,5 +253,5 @@ class QueueStats:
             await probe.amqp.close()
 
 
-def _unknown(cause: str, remedy: str) -> Verdict:
+def depth_unknown(cause: str, remedy: str) -> Verdict:
     return Verdict(Reason.DEPTH_UNKNOWN, f"{cause}, so the count will not be lowered. {remedy}")

@@ -19,7 +19,8 @@ from warren.operations.scale.queues import Queues, Resolver
 from warren.operations.scale.scale_down import check_queues, mark_busy_pods
 from warren.operations.scale.targets import OwnDeployment, ScaleTarget, Target
 from warren.scaling import events, status
-from warren.scaling.decision import SHORT_GAP, Cause, Decision
+from warren.scaling.causes import Cause
+from warren.scaling.decision import SHORT_GAP, Decision
 from warren.scaling.observation import Observation, Settings
 from warren.scaling.risks import Subscriptions
 from warren.scaling.spec import settings_of
@@ -27,6 +28,15 @@ from warren.scaling.step import COUNTDOWN_SECONDS, IDLE_SECONDS, CheckQueues, Se
 
 OVERWRITE_EVENT_GAP = 300.0
 MARKS_MAX_AGE = 1.0
+JOBS_ACTIVITY_SECONDS = 1.0
+# A run takes time for each queue, and each queue causes runs. So a Worker with many leaves the processor to others.
+MANY_QUEUES = 128
+PAUSE_PER_QUEUE = 0.0005
+
+
+def _until_schedules(seconds: float, spec: WorkerSpec) -> float:
+    """Schedules begin and end on the minute."""
+    return min(seconds, 60 - clock.wall() % 60) if spec.schedules else seconds
 
 
 @dataclass(frozen=True)
@@ -49,7 +59,8 @@ class Scaler:
         self._jobs: JobRunner | None = None
         self._resolver = Resolver(shared.context, reporter.worker.namespace)
         self._rate = status.ReportedRate(reporter.worker.status.get("ratePerReplica"))
-        self._state = State.starting(self._rate.value)
+        breaker = status.recorded_pause(reporter.worker.status, clock.wall(), clock.monotonic())
+        self._state = State.starting(self._rate.value, status.recorded_peak(reporter.worker.status), breaker)
         self._last_scale: Json = {}
         self._conflicts_as_of = clock.monotonic()
         self._known_at = clock.monotonic()
@@ -71,8 +82,10 @@ class Scaler:
         queues = await self._resolver.resolve(spec)
         if refusal := next((problem for problem in queues.problems if problem.stalled), None):
             return self._leave_alone(refusal)
+        if (count := len(queues.messages_per_replica)) > MANY_QUEUES:
+            await asyncio.sleep(count * PAUSE_PER_QUEUE)
         if spec.job_template is not None:
-            return await self._run_jobs(worker, spec, settings, queues)
+            return _until_schedules(await self._run_jobs(worker, spec, settings, queues), spec)
         target, conflicts = self._target(worker, spec), self._shared.conflicts
         if conflict := await conflicts.find(worker, as_of=self._conflicts_as_of):
             return self._leave_alone(conflict)
@@ -86,11 +99,12 @@ class Scaler:
                 return self._leave_alone(conflict)
             await self._report_overwrite(target)
         next_run_in = min(await self._scale(target, target.scale, settings, queues), target.read_interval(workers))
-        # Schedules begin on the minute.
-        return min(next_run_in, 60 - clock.wall() % 60) if spec.schedules else next_run_in
+        return _until_schedules(next_run_in, spec)
 
     async def _scale(self, target: Target, scale: Scale, settings: Settings, queues: Queues) -> float:
-        seen, (decision, next_step_in) = await self._decide(self._observe(settings, scale.replicas, queues), target)
+        seen, (decision, next_step_in) = await self._decide(
+            self._observe(settings, scale.replicas, queues, scale.template), target
+        )
         if await target.scale_to(decision.replicas, self.reporter.worker.generation):
             self._report_scaling(str(target.workload), scale.replicas, decision)
         scale = target.scale or scale
@@ -100,6 +114,7 @@ class Scaler:
             "replicas": scale.pods,
             "readyReplicas": scale.ready,
             "ratePerReplica": self._rate.value,
+            "peakThroughput": decision.peak._asdict() if decision.peak and settings.target_wait else None,
             "templateDigest": target.template_digest,
         }
         self._report(seen, decision, str(target.workload), [target.problem, target.refused, *queues.problems], fields)
@@ -108,27 +123,36 @@ class Scaler:
     async def _run_jobs(
         self, worker: Resource[WorkerSpec], spec: WorkerSpec, settings: Settings, queues: Queues
     ) -> float:
-        self.target, self._jobs = None, self._jobs or JobRunner(self._shared.context.kube)
+        self.target, self._jobs = None, self._jobs or JobRunner(self._shared.context.kube, self._state.measured.breaker)
         jobs, name = self._jobs, "the number of Jobs"
-        # Each message needs a Job of its own, so the queues are always probed as often as for a Worker at zero.
-        decision, started = await jobs.run(worker, spec, lambda: self._observe(settings, 0, queues))
+
+        def observe() -> Observation:
+            # Each message needs a Job of its own, so the queues are always probed as often as for a Worker at zero.
+            return self._observe(settings, 0, queues, jobs.template, jobs=bool(jobs.active or jobs.state.ended_at))
+
+        decision, started = await jobs.run(worker, spec, observe)
         if started:
             self._report_scaling(name, len(jobs.active) - started, replace(decision, replicas=len(jobs.active)))
-        if jobs.state.backoff:
-            decision = replace(decision, trouble=Cause.JOBS_FAILING)
+        elif decision.failure_share and self._last_scale.get("lastScale", {}).get("reason") != Cause.FAILING:
+            self._last_scale = {
+                "lastScale": status.last_scale(
+                    len(jobs.active), replace(decision, replicas=0, cause=Cause.FAILING), clock.wall()
+                )
+            }
         fields = {
             "replicas": len(jobs.active),
             "readyReplicas": sum(job.ready for job in jobs.active),
             "ratePerReplica": None,
+            "peakThroughput": None,
             "templateDigest": None,
         }
-        self._report(self._observe(settings, 0, queues), decision, name, [jobs.problem, *queues.problems], fields)
+        self._report(observe(), decision, name, [jobs.problem, *queues.problems], fields)
         return COUNTDOWN_SECONDS if jobs.active or decision.backlog != 0 else IDLE_SECONDS
 
     def _leave_alone(self, verdict: Verdict) -> float:
         """Stop scaling. When it resumes, it starts from the count that it then finds."""
         self._shared.context.readings.unfollow(self.reporter.worker.ref)
-        self._state, self.decision, self._known_at = State.starting(self._rate.value), None, math.inf
+        self._state, self.decision, self._known_at = self._learned(), None, math.inf
         if self.target:
             self.target.last_set = None
             if verdict is not self.target.problem:
@@ -138,23 +162,31 @@ class Scaler:
         )
         return IDLE_SECONDS
 
+    def _learned(self) -> State:
+        return State.starting(self._rate.value, self._state.measured.peak, self._state.measured.breaker)
+
     def _target(self, worker: Resource[WorkerSpec], spec: WorkerSpec) -> Target:
         ref, kube, slots = spec.scale_target_ref, self._shared.context.kube, self._shared.slots
         if self.target is None or ref != (self.target.ref if isinstance(self.target, ScaleTarget) else None):
             if self.target or self._jobs:
-                self._conflicts_as_of, self._rate = clock.monotonic(), status.ReportedRate(None)
+                self._conflicts_as_of, self._rate, self._state = clock.monotonic(), status.ReportedRate(None), State()
             if ref:
                 self.target = ScaleTarget(kube, ref, workload_of(worker), slots)
             else:
                 self.target = OwnDeployment(kube, worker, workload_of(worker), slots, self._shared.watched)
-            self._state, self.decision, self._jobs = State.starting(self._rate.value), None, None
+            self.decision, self._jobs = None, None
         return self.target
 
-    def _observe(self, settings: Settings, current: int, queues: Queues) -> Observation:
+    def _observe(
+        self, settings: Settings, current: int, queues: Queues, template: str | None, *, jobs: bool = False
+    ) -> Observation:
+        """`jobs` says that Jobs run or have just ended, whose progress shows only in the queues' statistics."""
         readings, worker, shares = self._shared.context.readings, self.reporter.worker.ref, queues.messages_per_replica
-        readings.follow(worker, shares, queues.searched, at_zero=current == 0)
-        seen = Observation(settings, current, readings.samples(shares), shares, unresolved=queues.unresolved)
-        readings.follow_activity(worker, shares, seen.activity_interval)
+        readings.follow(worker, shares, queues.probed, queues.searched, at_zero=current == 0)
+        lags = readings.follow_streams(worker, queues.streams)
+        samples, all_shares = readings.samples(shares) | lags, shares | dict.fromkeys(lags, queues.stream_share)
+        seen = Observation(settings, current, samples, all_shares, unresolved=queues.unresolved, template=template)
+        readings.follow_activity(worker, shares, JOBS_ACTIVITY_SECONDS if jobs else seen.activity_interval)
         return seen
 
     async def _decide(self, seen: Observation, target: Target) -> tuple[Observation, SetReplicas]:
@@ -168,7 +200,8 @@ class Scaler:
                 seen = replace(seen, checks=await check_queues(self._shared.context, due, self.reporter.event_once))
             else:
                 seen = replace(seen, pods_marked=True, busy_pods=await self._mark_busy_pods(seen, target))
-            seen = replace(seen, samples=self._shared.context.readings.samples(seen.samples))
+            fresh = self._shared.context.readings.samples(queue for queue in seen.samples if not queue.consumer)
+            seen = replace(seen, samples={**seen.samples, **fresh})
 
     async def _mark_busy_pods(self, seen: Observation, target: Target) -> int | None:
         assert target.scale is not None

@@ -178,7 +178,7 @@ class OwnDeployment(Target):
 
     def _digest(self, spec: WorkerSpec) -> str:
         """Changes with an edit of the Worker's template, and with one of the Deployment's."""
-        return deployments.digest([spec.template, self._deployment and self._deployment.content])
+        return workloads.digest([spec.template, self._deployment and self._deployment.content])
 
     async def _write(self, worker: Resource[WorkerSpec], spec: WorkerSpec) -> None:
         assert spec.template is not None

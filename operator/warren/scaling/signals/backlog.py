@@ -7,7 +7,8 @@ zero for a queue that has no leader. So the probe can raise a backlog, and only 
 import math
 from collections.abc import Iterable
 
-from warren.scaling.decision import Cause, Choice
+from warren.scaling.causes import Cause
+from warren.scaling.decision import Choice
 from warren.scaling.observation import Observation, QueueId, Sample
 
 
@@ -35,13 +36,36 @@ def combined_backlog(seen: Observation) -> int:
 def for_backlog(seen: Observation, queues: Iterable[QueueId]) -> Choice:
     # Integer arithmetic, because floats that should add up to exactly 1 can come out just above it.
     unit = math.lcm(*seen.messages_per_replica.values())
-
-    def share(queue: QueueId) -> int:
+    shared = single = 0
+    for queue in queues:
         sample = seen.samples[queue]
         needed = backlog(sample) * (unit // seen.messages_per_replica[queue])
-        return min(needed, unit) if sample.single_active_consumer else needed
+        if sample.single_active_consumer:
+            single += min(needed, unit)
+        else:
+            shared += min(needed, unit) if sample.one_at_a_time else needed
+    useful = min(single, _useful_replicas(seen) * unit) if single else 0
+    return Choice(-(-(shared + useful) // unit), Cause.SINGLE if useful < single and not shared else Cause.BACKLOG)
 
-    return Choice(-(-sum(map(share, queues)) // unit), Cause.BACKLOG)
+
+def _useful_replicas(seen: Observation) -> int:
+    """How many replicas can get work from the queues that have a single active consumer.
+
+    Replicas that subscribe to all of them leave all the work to the first. So the first is started alone, and more
+    follow only if it leaves queues without a consumer.
+    """
+    queues = [sample for sample in seen.samples.values() if sample.single_active_consumer]
+    fewest = min(sample.consumers for sample in queues if backlog(sample))
+    if fewest:
+        return max(1, -(-seen.current // fewest))
+    # The probe could catch a replica between two of its subscriptions. The statistics are older.
+    has_started = any(each.activity and each.activity.consumers for each in queues)
+    return len(queues) if has_started and seen.current else 1
+
+
+def for_federation(seen: Observation) -> Choice:
+    """A federated queue pulls messages from its upstream only while it has a consumer."""
+    return Choice(1 if any(sample.federated for sample in seen.samples.values()) else 0, Cause.FEDERATED)
 
 
 def for_retries(seen: Observation) -> Choice:

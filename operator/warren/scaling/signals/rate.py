@@ -9,10 +9,14 @@ the backlog grew.
 import math
 from dataclasses import dataclass, field
 
-from warren.scaling.capacity import Batch, Capacity, Replicas, take_first, take_last, trouble
-from warren.scaling.decision import Cause, Rates
+from warren.scaling.capacity import SATURATED, Capacity, saturation
+from warren.scaling.decision import Choice, Rates
 from warren.scaling.meter import COUNTER_INTERVAL, Meter, Period
 from warren.scaling.observation import Settings
+from warren.scaling.rates import total
+from warren.scaling.replicas import Batch, Replicas, take_first, take_last
+from warren.scaling.stalls import Stall, stall
+from warren.scaling.throughput import CLOSE, LONGEST_JOB, Curve
 
 # The share of targetWait to plan for. The rest is for what the estimates miss.
 PLANNED_SHARE = 0.7
@@ -31,6 +35,12 @@ TOLERANCE = 0.05
 UNCOUNTED_SECONDS = 12.0
 # The last seconds of catching up only hold the count. Otherwise scaleDownDelay would begin when the work is done.
 FINISHING_SECONDS = 15.0
+# Replicas keep up while messages wait less than this share of targetWait, and than these seconds.
+CALM_SHARE, CALM_SECONDS = 0.35, 10.0
+# Arrivals that have risen by this factor explain a backlog.
+SURGE = 2.0
+# A new Worker waits this long for its first rate, before it follows a growing backlog.
+FIRST_RATE_SECONDS = 15.0
 
 
 @dataclass(frozen=True, slots=True)
@@ -39,28 +49,57 @@ class RateState:
     replicas: Replicas = field(default_factory=Replicas)
     waiting: tuple[Batch, ...] = ()
     """The waiting messages by their estimated time of arrival, oldest first."""
-    trouble: Cause | None = None
+    curve: Curve = field(default_factory=Curve)
+    stall: Stall | None = None
+    woken_at: float = -math.inf
+
+    def awaits_first_rate(self, now: float) -> bool:
+        """Short jobs pile up while the first pod starts, and following that backlog could swamp what they share."""
+        return self.capacity.rate is None and now - self.woken_at < FIRST_RATE_SECONDS
 
     def after(self, before: Meter, meter: Meter, settings: Settings, count: int) -> "RateState":
-        now, target = meter.at, settings.target_wait or math.inf
-        replicas = self.replicas.after(count, meter.depth.consumers, now)
-        capacity = self.capacity
-        if meter.periods and meter.periods is not before.periods:
-            capacity = capacity.after(meter.periods[0], meter.depth, replicas.consumers_each, target)
+        replicas, capacity, curve = (
+            self.replicas.after(count, meter.depth.consumers, meter.at),
+            self.capacity,
+            self.curve,
+        )
+        target, each = settings.target_wait or math.inf, replicas.consumers.each
+        if (period := meter.closed_since(before)) and period.counted and period.consumers and count:
+            capacity = capacity.after(period, meter.depth, each, saturation(period, meter.depth, target))
+            if capacity.rate and settings.target_wait:
+                curve = self._curve(meter, each, capacity.rate, target)
+        elif not count:
+            curve = curve.paused()
         rate = settings.rate_per_replica or capacity.rate
-        problem = trouble(meter, rate, replicas) if settings.target_wait else None
+        stalled = stall(meter, rate, replicas) if settings.target_wait else None
+        served = 0.0 if stalled else (rate or 0.0) * (self.replicas.working + replicas.others) * (meter.at - before.at)
+        woken_at = self.woken_at if count else meter.at
+        # What piled up at zero, as during a pause, has the whole of targetWait from when the Worker may run again.
+        waiting = self._waiting(meter, served, target) if count else (Batch(meter.at, meter.depth.waiting),)
+        return RateState(capacity, replicas, tuple(each for each in waiting if each.size), curve, stalled, woken_at)
 
-        served = 0.0 if problem is Cause.STALLED else (rate or 0.0) * self.replicas.working * (now - before.at)
-        waiting = take_first(self.waiting, served)
+    def _curve(self, meter: Meter, consumers_each: int, rate: float, target: float) -> Curve:
+        period, depth = meter.periods[0], meter.depth
+        if depth.waiting <= period.flow.rate_out * min(CALM_SHARE * target, CALM_SECONDS):
+            return self.curve.with_estimate(period.flow.rate_out / rate, rate)
+        arrivals = max(each.flow.rate_in for each in meter.periods[:2])
+        curve = self.curve.behind(self.replicas.count, surge=arrivals > SURGE * _arrival_rate(meter.periods[2:8]))
+        # Some consumers may be idle while others hold the whole backlog, but not while it grows.
+        is_full = saturation(period, depth, target) >= SATURATED and period.growth > 0
+        if period.saturated < SATURATED * period.seconds and not is_full:
+            return curve.interrupted() if depth.ready else curve.with_estimate(period.flow.rate_out / rate, rate)
+        too_few = period.growth > 0 or _catch_up(self, rate, target, meter.at) > self.replicas.count
+        return curve.with_period(period, consumers_each, 1 / rate, too_few=too_few, now=meter.at)
+
+    def _waiting(self, meter: Meter, served: float, target: float) -> tuple[Batch, ...]:
+        now, waiting = meter.at, take_first(self.waiting, served)
         arrived = meter.depth.waiting - sum(batch.size for batch in waiting)
         if arrived <= 0:
             # Uneven progress looks like arrivals and departures in turn, which must cancel out.
-            waiting = take_last(waiting, -arrived)
-        elif waiting and now - waiting[-1].at < max(min(target, 600) / 20, (now - waiting[0].at) / 20):
-            waiting = (*waiting[:-1], Batch(waiting[-1].at, waiting[-1].size + arrived))
-        else:
-            waiting = (*waiting, Batch(now, arrived))
-        return RateState(capacity, replicas, waiting, problem)
+            return take_last(waiting, -arrived)
+        if waiting and now - waiting[-1].at < max(min(target, 600) / 20, (now - waiting[0].at) / 20):
+            return (*waiting[:-1], Batch(waiting[-1].at, waiting[-1].size + arrived))
+        return (*waiting, Batch(now, arrived))
 
 
 @dataclass(frozen=True, slots=True)
@@ -69,6 +108,9 @@ class Need:
     hold: int
     """The count is not lowered below this, but it does not count as wanted for scaleDownDelay."""
     rates: Rates
+    most: Choice | None = None
+    """What the measured throughput allows."""
+    measuring: bool = False
 
 
 def for_rates(state: RateState, meter: Meter, settings: Settings) -> Need | None:
@@ -95,7 +137,15 @@ def for_rates(state: RateState, meter: Meter, settings: Settings) -> Need | None
         catch_up = max(catch_up, _whole(_fresh_arrival_rate(state.waiting, now) / rate))
     finishing = catch_up <= count and depth.waiting <= rate * count * FINISHING_SECONDS
     replicas = keep_up if finishing else max(keep_up, catch_up)
-    return Need(replicas, min(count, catch_up), Rates(arrivals, rate, wait))
+    # The curve's counts include the consumers that are not the Worker's.
+    curve, others, job = state.curve, state.replicas.others, 1 / (state.capacity.rate or rate)
+    lowest, highest = max(settings.minimum, settings.scheduled_minimum, 1) + others, settings.maximum + others
+    most = curve.most(
+        max(arrivals, _arrival_rate(meter.periods[:1])), job, count + others, lowest, highest, late=wait > target
+    )
+    most = most and Choice(max(most.replicas, lowest) - others, most.cause)
+    measuring = job <= LONGEST_JOB and curve.proven * CLOSE < highest and len(curve.points) < 3
+    return Need(replicas, min(count, catch_up), Rates(arrivals, rate, wait), most, measuring)
 
 
 def _whole(replicas: float) -> int:
@@ -103,10 +153,7 @@ def _whole(replicas: float) -> int:
 
 
 def _arrival_rate(periods: tuple[Period, ...]) -> float:
-    counted = [period for period in periods if period.counted]
-    # A retry is not counted as published, but it is acknowledged in the end or adds to the backlog.
-    arrived = max(sum(each.published for each in counted), sum(each.acknowledged + each.growth for each in counted))
-    return arrived / sum(period.seconds for period in counted) if counted else 0.0
+    return total(period.flow for period in periods).rate_in
 
 
 def _lasting_arrival_rate(periods: tuple[Period, ...]) -> float:
@@ -118,7 +165,7 @@ def _lasting_arrival_rate(periods: tuple[Period, ...]) -> float:
     for _ in range(2):
         size, messages, seconds = 0, 0.0, 0.0
         while size < len(periods) and messages < ARRIVALS_EVIDENCE and seconds < ARRIVALS_SECONDS:
-            messages += max(periods[size].published, periods[size].acknowledged)
+            messages += max(periods[size].flow.published, periods[size].flow.acknowledged)
             seconds += periods[size].seconds
             size += 1
         rates.append(_arrival_rate(periods[:size]))
@@ -149,7 +196,7 @@ def _catch_up(state: RateState, rate: float, target: float, now: float) -> int:
         starting = sum(
             each.size * (rate * (left - max(0.0, each.at + start - now)) + 0.5) for each in replicas.starting
         )
-        delivered = replicas.working * rate * left + starting
+        delivered = (replicas.working + replicas.others) * rate * left + starting
         if ahead > delivered:
             needed = max(needed, replicas.count + (ahead - delivered) / (rate * (left - start) + 0.5))
         else:

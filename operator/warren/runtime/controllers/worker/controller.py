@@ -23,7 +23,7 @@ from warren.runtime.controllers.worker.reporter import Reporter
 from warren.runtime.status_writer import CONCURRENT_WRITES
 from warren.runtime.watches import Watch
 from warren.runtime.workqueue import WorkQueue
-from warren.scaling.decision import Cause
+from warren.scaling.causes import Cause
 
 log = logging.getLogger(__name__)
 

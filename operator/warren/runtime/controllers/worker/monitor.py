@@ -1,14 +1,16 @@
 """Polls every vhost that has Workers, from its first Worker until its last."""
 
 import asyncio
-from collections.abc import Callable, Collection, Iterable
+from collections.abc import Callable, Collection, Iterable, Sequence
 
 from warren import clock
 from warren.api.resource import Ref
 from warren.operations.scale.index import Index
+from warren.operations.scale.lags import Stream
 from warren.operations.scale.queue_stats import Listing, QueueStats
 from warren.runtime.controllers.broker import BrokerController
 from warren.runtime.controllers.worker.activity import ActivityReader
+from warren.runtime.controllers.worker.streams import StreamMonitor
 from warren.runtime.workqueue import WorkQueue
 from warren.scaling import probe_intervals
 from warren.scaling.observation import QueueId, Sample, VhostId
@@ -27,32 +29,47 @@ class QueueMonitor:
         self._wake = wake
         self._stats: dict[VhostId, QueueStats] = {}
         self._followers: Index[QueueId] = Index()
+        self._probed: Index[QueueId] = Index()
         self._at_zero: Index[QueueId] = Index()
         self._searchers: Index[VhostId] = Index()
         self._activity = ActivityReader(brokers, wake)
+        self._streams = StreamMonitor(brokers, wake)
         self._totals: WorkQueue[VhostId] = WorkQueue("totals of", self._read_totals)
         self._probes: WorkQueue[VhostId] = WorkQueue("probe of", self._probe)
 
-    def follow(self, worker: Ref, queues: Collection[QueueId], searched: Collection[VhostId], *, at_zero: bool) -> None:
-        """In the `searched` vhosts, the Worker also needs to know which queues there are."""
+    def follow(
+        self,
+        worker: Ref,
+        queues: Collection[QueueId],
+        probed: Collection[QueueId],
+        searched: Collection[VhostId],
+        *,
+        at_zero: bool,
+    ) -> None:
         for vhost in self._searchers.put(worker, searched):
             (self._stats.get(vhost) or self._start(vhost)).searched = bool(self._searchers.workers(vhost))
             self._totals.add(vhost)
-        for queue in self._followers.put(worker, queues) | self._at_zero.put(worker, queues if at_zero else ()):
+        changed = self._followers.put(worker, queues) | self._probed.put(worker, probed)
+        for queue in changed | self._at_zero.put(worker, probed if at_zero else ()):
             stats = self._stats.get(queue.vhost) or self._start(queue.vhost)
-            followed = queue.name in stats.at_zero or queue.name in stats.running
-            stats.at_zero.discard(queue.name)
-            stats.running.discard(queue.name)
+            groups = {self._at_zero: stats.at_zero, self._probed: stats.running, self._followers: stats.unprobed}
+            followed = any(queue.name in names for names in groups.values())
+            for names in groups.values():
+                names.discard(queue.name)
             if self._followers.workers(queue):
-                (stats.at_zero if self._at_zero.workers(queue) else stats.running).add(queue.name)
+                next(names for index, names in groups.items() if index.workers(queue)).add(queue.name)
                 if not followed:
                     self._totals.add(queue.vhost)
+
+    def follow_streams(self, worker: Ref, streams: Sequence[Stream]) -> dict[QueueId, Sample]:
+        return self._streams.follow(worker, streams)
 
     def follow_activity(self, worker: Ref, queues: Collection[QueueId], interval: float | None) -> None:
         self._activity.follow(worker, queues, interval)
 
     def unfollow(self, worker: Ref) -> None:
-        self.follow(worker, (), (), at_zero=False)
+        self.follow(worker, (), (), (), at_zero=False)
+        self._streams.follow(worker, ())
         self._activity.follow(worker, (), None)
 
     def samples(self, queues: Iterable[QueueId]) -> dict[QueueId, Sample]:
@@ -63,7 +80,9 @@ class QueueMonitor:
         return self._stats[vhost].listing(now) if vhost in self._stats else Listing()
 
     def longest_run(self) -> float:
-        return max(queue.longest_run() for queue in (self._totals, self._probes, self._activity.queue))
+        return max(
+            queue.longest_run() for queue in (self._totals, self._probes, self._activity.queue, self._streams.queue)
+        )
 
     async def run(self) -> None:
         self._brokers.subscribe(self._broker_changed)
@@ -72,6 +91,7 @@ class QueueMonitor:
                 tasks.create_task(self._totals.run())
                 tasks.create_task(self._probes.run())
                 tasks.create_task(self._activity.queue.run())
+                tasks.create_task(self._streams.run())
         finally:
             await asyncio.gather(*(stats.close() for stats in self._stats.values()))
 
@@ -108,10 +128,10 @@ class QueueMonitor:
         stats = self._stats.get(vhost)
         if stats is None:
             return None
-        if not stats.at_zero and not stats.running and not stats.searched:
+        if not stats.at_zero and not stats.running and not stats.unprobed and not stats.searched:
             del self._stats[vhost]
             await stats.close()
             return None
         started, at_zero = clock.monotonic(), len(self._at_zero)
-        pause = await stats.probe(probe_intervals.intervals(at_zero, len(self._followers) - at_zero))
+        pause = await stats.probe(probe_intervals.intervals(at_zero, len(self._probed) - at_zero))
         return pause or max(0.0, started + probe_intervals.TICK - clock.monotonic())

@@ -43,7 +43,8 @@ class Reporter:
     def event_once(self, event: Event) -> None:
         """For a lasting state of affairs: the event is not repeated while Kubernetes still has it."""
         if clock.monotonic() - self._sent_at.get(event, -math.inf) >= REPEAT_SECONDS:
-            self._sent_at[event] = clock.monotonic()
+            recent = {each: at for each, at in self._sent_at.items() if clock.monotonic() - at < REPEAT_SECONDS}
+            self._sent_at = recent | {event: clock.monotonic()}
             self.event(event)
 
     async def flush(self, writer: StatusWriter, slots: asyncio.Semaphore) -> None:
