@@ -209,8 +209,10 @@ class Curve:
         if min([job, *(point.job for point in self.points)]) > LONGEST_JOB and not self.peak:
             return None
         if not self.points:
+            if arrivals * job >= SLOW_STEP * count:
+                return _step(self.changed_at, arrivals, job)
             # A count that crept up with every slower job would never stand still to be measured.
-            return _step(self.changed_at, arrivals if arrivals * job >= SLOW_STEP * count else 0, job)
+            return _step(0 if job < SLOW_JOB else self.changed_at, 0, job)
         top, follows = self.points[-1], self._top_follows()
         careful = math.ceil(top.replicas * CAREFUL_STEP)
         if self.peak:
