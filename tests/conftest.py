@@ -1,4 +1,6 @@
 import gc
+import itertools
+import os
 import signal
 
 import pytest
@@ -14,14 +16,26 @@ settings.register_profile("warren", derandomize=True, deadline=None, suppress_he
 settings.load_profile("warren")
 
 
+def _older_version(item):
+    version = item.callspec.params.get("rabbitmq_version") if hasattr(item, "callspec") else None
+    return version if version in ("3.13", "4.2") else ""
+
+
 def pytest_collection_modifyitems(items):
-    """Tests of one older RabbitMQ run next to each other, so that fewer test processes have to start it."""
+    """Tests of one older RabbitMQ run next to each other, so that fewer test processes have to start it.
 
-    def older_version(item):
-        version = item.callspec.params.get("rabbitmq_version") if hasattr(item, "callspec") else None
-        return version if version in ("3.13", "4.2") else ""
-
-    items.sort(key=older_version)
+    Each process is first dealt an equal stretch of the list. The slow tests begin those stretches, so that the run
+    does not end with one of them alone.
+    """
+    items.sort(key=_older_version)
+    slow = [item for item in items if item.get_closest_marker("slow")]
+    others = (item for item in items if item not in slow)
+    processes, dealt = int(os.environ.get("PYTEST_XDIST_WORKER_COUNT", 1)), []
+    for number in range(processes):
+        size = (len(items) - len(dealt)) // (processes - number)
+        first = slow[number::processes]
+        dealt += [*first, *itertools.islice(others, max(0, size - len(first)))]
+    items[:] = dealt
 
 
 def pytest_collection_finish():

@@ -9,6 +9,8 @@ from collections import Counter
 from pathlib import Path
 from random import Random
 
+import pytest
+
 from tests.fuzz import LONG, SEED
 from tests.fuzz.generate import from_schema, mutated_json
 from tests.support import HttpProxy, World, eventually, oversized, resource, start_rabbitmq
@@ -56,6 +58,7 @@ def apply_some(random, tenant, liar, outcomes):
                 break
 
 
+@pytest.mark.slow
 def test_a_tenant_s_input_harms_neither_the_operator_nor_a_bystander():
     random, accepted, waits = Random(SEED), Counter(), []
 

@@ -9,19 +9,14 @@ import subprocess
 import sys
 from datetime import UTC, datetime
 
+from tests.support import forked
 from tests.support.waiting import eventually
-
-
-def _command(world, args):
-    return [sys.executable, "-m", "warren", "-n", world.namespace, *map(str, args)]
 
 
 def warren(world, *args, exits=0, input="", env=None):
     """Run it in the world's namespace, and check its exit code."""
     __tracebackhide__ = True
-    done = subprocess.run(
-        _command(world, args), env=world.plane.env | (env or {}), input=input, capture_output=True, text=True
-    )
+    done = forked.run(["-n", world.namespace, *args], world.plane.env | (env or {}), input)
     assert done.returncode == exits and "Traceback" not in done.stderr, f"{done.stdout}\n{done.stderr}"
     assert world.rabbitmq.password not in done.stdout + done.stderr
     return done
@@ -35,7 +30,8 @@ def warren_json(world, *args, **options):
 @contextlib.contextmanager
 def started(world, *args, env=None, **streams):
     streams = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE, **streams}
-    with subprocess.Popen(_command(world, args), env=world.plane.env | (env or {}), text=True, **streams) as process:
+    command = [sys.executable, "-m", "warren", "-n", world.namespace, *map(str, args)]
+    with subprocess.Popen(command, env=world.plane.env | (env or {}), text=True, **streams) as process:
         try:
             yield process
         finally:

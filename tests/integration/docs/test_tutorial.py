@@ -7,6 +7,8 @@ import subprocess
 import sys
 from pathlib import Path
 
+import pytest
+
 from tests.support import eventually
 from tests.support.commands import environment
 from warren.sandbox import Process
@@ -23,6 +25,7 @@ def steady(output):
     return [line.split() for line in output.strip().splitlines()]
 
 
+@pytest.mark.slow
 def test_each_command_prints_what_the_tutorial_shows(tmp_path):
     steps = [(step["command"].replace("\n> ", "\n"), step["output"]) for step in STEP.finditer(PAGE.read_text())]
     assert len(steps) == PAGE.read_text().count("\n$ ") > 20

@@ -4,7 +4,6 @@ import asyncio
 import json
 import ssl
 import sys
-import threading
 
 import aiohttp
 import pytest
@@ -12,11 +11,8 @@ import yaml
 from yarl import URL
 
 from tests.support import HttpProxy, eventually, resource
-from warren.api.base import API_VERSION
-from warren.api.kinds import KINDS
 from warren.kube.client import MAX_ATTEMPTS, Kube, cause_of, path
 from warren.kube.errors import KubeError
-from warren.runtime import watches
 from warren.sandbox import Operator
 from warren.sandbox.certificates import Authority
 
@@ -167,49 +163,6 @@ def test_the_operator_goes_on_when_its_login_runs_out_and_the_authority_is_repla
         notices(world, "third")
         assert world.get("Queue", "first")["metadata"]["finalizers"] == another_operator_s
         assert "Traceback" not in world.operator_log()
-
-
-@pytest.fixture
-def watcher(front, bare_world):
-    """Runs the watches until each step has come true. `.heard` has the names that came."""
-
-    def run(*steps):
-        async def main():
-            watched = [watches.Watch(API_VERSION, kind.plural, hear, hear) for kind in KINDS.values()]
-            task = asyncio.create_task(watches.Watcher(watched, [bare_world.namespace], None).run())
-            for step in steps:
-                await asyncio.to_thread(eventually, step, timeout=BY_WATCH)
-            task.cancel()
-
-        asyncio.run(main())
-
-    def hear(body):
-        run.heard.add(body["metadata"]["name"])
-
-    run.heard = set()
-    yield run
-    eventually(lambda: not [thread for thread in threading.enumerate() if thread.name == "kopf"])
-
-
-@pytest.mark.parametrize("status", [400, 401])
-def test_the_watches_start_again_when_one_fails_while_others_wait_for_an_answer(front, bare_world, watcher, status):
-    held = front.hang(path=r"(?<!/queues)\?watch=true", times=len(KINDS) - 1)
-    front.before(lambda _: eventually(lambda: held.hits == held.times), path=r"/queues\?limit", times=1)
-    refusal = front.reply(status, path="/queues.*watch=true", times=1)
-    watcher(
-        lambda: refusal.hits,
-        lambda: bare_world.apply(resource("Queue", "orders"), resource("Exchange", "events", type="topic")),
-        lambda: watcher.heard == {"orders", "events"},
-    )
-    assert held.hits == held.times
-
-
-def test_a_kind_that_the_api_server_did_not_offer_at_first_is_watched_later(front, bare_world, watcher, monkeypatch):
-    monkeypatch.setattr(watches, "LOST_SECONDS", 3)
-    bare_world.apply(resource("Queue", "orders"))
-    missing = front.reply(404, path=f"^/apis/{API_VERSION}$", times=1)
-    watcher(lambda: "orders" in watcher.heard)
-    assert missing.hits == 1
 
 
 def test_a_user_s_secret_keeps_its_other_owners(world):

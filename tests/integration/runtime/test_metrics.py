@@ -38,6 +38,7 @@ def query(world, tmp_path):
         yield values
 
 
+@pytest.mark.slow
 def test_prometheus_sees_what_happens(world, query):
     def expect(expression, *values):
         __tracebackhide__ = True

@@ -3,10 +3,13 @@
 import subprocess
 import sys
 
+import pytest
+
 from tests.support.brokers import require
 from tests.support.commands import environment, without_debian
 
 
+@pytest.mark.slow
 def test_without_4_3_the_demo_runs_on_4_2_and_says_what_is_missing(tmp_path):
     require("4.2")
     env = environment(tmp_path) | without_debian(tmp_path)

@@ -52,6 +52,7 @@ def test_a_git_url_gives_the_same_wheel_as_the_checkout(tmp_path):
 
 
 @pytest.mark.timeout(900)
+@pytest.mark.slow
 def test_the_wheel_runs_the_operator_and_with_its_extra_the_demo(plane, tmp_path):
     wheel = build(ROOT, tmp_path)
     venv.create(tmp_path / "venv", symlinks=True)

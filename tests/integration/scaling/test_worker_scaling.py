@@ -106,6 +106,7 @@ def test_the_api_server_refuses(plane, spec, saying):
 
 
 @on_versions("3.13", NEWEST)
+@pytest.mark.slow
 def test_a_job_that_neither_the_probe_nor_the_totals_have_seen_keeps_its_worker(make_world, rabbitmq):
     """The totals are kept at zero here, as they are for some seconds after a consumer takes a job."""
     with HttpProxy(rabbitmq.management_url) as proxy, without_totals(proxy):

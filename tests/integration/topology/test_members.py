@@ -2,11 +2,14 @@
 
 import secrets
 
+import pytest
+
 from tests.support import eventually, resource, start_rabbitmq
 
 ON_PURPOSE = {"arguments": {"x-quorum-initial-group-size": 1}, "deadLetter": {"enabled": False}}
 
 
+@pytest.mark.slow
 def test_too_few_members_are_reported_until_the_queue_has_grown(make_world):
     cookie = secrets.token_hex(16)
     first, second = (start_rabbitmq(node=name, cookie=cookie) for name in ("first", "second"))

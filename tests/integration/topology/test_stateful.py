@@ -275,6 +275,7 @@ class Run:
 
 @pytest.mark.timeout(900)
 @pytest.mark.parametrize("seed", SEEDS)
+@pytest.mark.slow
 def test_no_message_is_lost_and_ready_is_true(watched, proxy, seed):
     watched.settle(resource("Exchange", "x", type="direct"), resource("Exchange", "void", type="fanout"))
     run = Run(watched, proxy, seed)

@@ -61,9 +61,6 @@ class Memory:
     def tcp_proxy(self, url):
         return TcpProxy(self._network, url)
 
-    def free_port(self):
-        return self._network.free_port()
-
     def operator(self, url, **options):
         """A running operator for the API server, or the proxy, at `url`. It is killed when the test ends."""
         return self._stack.enter_context(Operator(self._network, self.context(url), **options))
