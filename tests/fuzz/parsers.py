@@ -31,6 +31,7 @@ from warren.broker.errors import BrokerError
 from warren.broker.management import Management
 from warren.cli.main import main
 from warren.messages import headers
+from warren.messages.selection import Selection
 from warren.topology.kinds import accounts
 from warren.topology.kinds.user import USERS
 from warren.topology.kinds.vhost import VHOSTS
@@ -113,9 +114,11 @@ def death_headers(random):
     table = table if isinstance(table, dict) else {headers.REPLAYS: table, "x-last-death-reason": b"\xff"}
     death = headers.death_of(table, random.choice([None, 3]))
     assert isinstance(death.reason, str) and death.replays >= 0
-    selection = headers.Selection(["rejected"], [("CC", "c")], "a")
-    message = SimpleNamespace(exchange="x", routing_key="k", headers=table, body=b"", text=lambda _: None)
-    selection.matches(message), selection.is_from_source(table), headers.id_of(message)
+    selection = Selection(["rejected"], [("CC", "c")], "a")
+    message = SimpleNamespace(
+        exchange="x", routing_key="k", headers=table, body=b"", died=None, fields={}, text=lambda _: None
+    )
+    selection.matches(message), selection.is_from_source(table), headers.id_of(message), headers.deaths_of(message)
     headers.Republisher("run", "me", random.choice(list(headers.Purpose)), random.random() < 0.5).edit(message)
 
 

@@ -43,6 +43,13 @@ CHECKS_NEWER_ARGUMENTS = Versions((4, 3))
 LIMITS_TOPIC_WILDCARDS = Versions((4, 3, 5))
 PREDECLARED_SHOVEL_ENDS = Versions((4,))
 
+# Protocols
+
+NATIVE_AMQP_1_0 = Versions((4,))
+"""Earlier, a plugin stores such a message as one of AMQP 0-9-1, with its sections in headers."""
+REPLY_TO_AS_ADDRESS = Versions((4, 2))
+"""Over AMQP 1.0, the `reply_to` of a 0-9-1 message reads `/queues/NAME`."""
+
 # The cluster
 
 LISTS_POLICY_IN_EFFECT = Versions((4,))

@@ -85,7 +85,7 @@ async def in_terminal(title: str, task: Task, limit: int | None = None, *, bar: 
 
 async def _display(title: str, progress: Progress, limit: int | None, show_bar: bool) -> None:
     columns = bars.TextColumn(title), bars.BarColumn(), bars.MofNCompleteColumn(), bars.TimeRemainingColumn()
-    console, blocked = Console(stderr=True), None
+    console, blocked, waiting = Console(stderr=True), None, None
     hidden = not (show_bar and console.is_terminal)
     # Rich would send what is printed meanwhile, such as an export, to standard error.
     with bars.Progress(
@@ -96,8 +96,12 @@ async def _display(title: str, progress: Progress, limit: int | None, show_bar: 
             if limit and limit < progress.total:
                 bar.update(task, total=limit, completed=progress.done, refresh=True)
             else:
-                bar.update(task, total=progress.total or None, completed=progress.examined, refresh=True)
+                # A survey is half of the work on a message.
+                completed = (progress.examined + max(progress.examined, progress.surveyed)) // 2
+                bar.update(task, total=progress.total or None, completed=completed, refresh=True)
             if progress.blocked and not blocked:
                 note(f"RabbitMQ blocks publishers ({progress.blocked}). Waiting for that to end.")
-            blocked = progress.blocked
+            if progress.waiting and not waiting:
+                note(progress.waiting)
+            blocked, waiting = progress.blocked, progress.waiting
             await asyncio.sleep(_REFRESH_SECONDS)

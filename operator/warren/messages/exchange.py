@@ -23,11 +23,20 @@ async def declare_exclusive_queue(channel: Channel, name: str) -> None:
     await channel.call(lambda done: channel.raw.queue_declare(name, exclusive=True, arguments=classic, callback=done))
 
 
-async def declare_exchange(channel: Channel, queue: str) -> str:
-    name, raw = PREFIX + secrets.token_hex(6), channel.raw
+async def declare_exchange(amqp: Amqp, queue: str) -> str:
+    """Raises `Unauthorized` unless the user also has the right to publish to it."""
+    name, channel = PREFIX + secrets.token_hex(6), await amqp.channel(CALL_SECONDS)
+    raw = channel.raw
     await declare_exclusive_queue(channel, name)
     await channel.call(lambda done: raw.exchange_declare(name, "fanout", auto_delete=True, callback=done))
-    await channel.call(lambda done: raw.queue_bind(queue, name, callback=done), CALL_SECONDS)
+    try:
+        await channel.call(lambda done: raw.queue_bind(queue, name, callback=done), CALL_SECONDS)
+        # There is no such binding. Removing it needs the right to write, which only a message would test otherwise.
+        await channel.call(lambda done: raw.exchange_unbind(name, name, callback=done), CALL_SECONDS)
+    except Refused:
+        await delete_exchange(amqp, name)
+        raise
+    channel.close()
     return name
 
 

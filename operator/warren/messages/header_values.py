@@ -81,6 +81,14 @@ def _to_json(encoded: bytes, depth: int) -> tuple[Any, Any]:
     return _base64(encoded), "raw"
 
 
+def has_decimal(headers: Headers) -> bool:
+    def among(types: Any) -> bool:
+        members = types.values() if isinstance(types, dict) else types if isinstance(types, list) else ()
+        return types == "decimal" or any(map(among, members))
+
+    return among(table_to_json(headers)[1])
+
+
 def _base64(data: bytes) -> str:
     return base64.b64encode(data).decode()
 

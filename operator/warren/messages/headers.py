@@ -1,4 +1,4 @@
-"""What a dead letter's headers say, which messages a command selects, and how headers change on republishing.
+"""What a dead letter's headers say, and how headers change on republishing.
 
 Publishers can put anything into any header, so nothing here takes a header's type for granted.
 """
@@ -6,12 +6,11 @@ Publishers can put anything into any header, so nothing here takes a header's ty
 import hashlib
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
-from datetime import datetime
+from datetime import UTC, datetime
 from enum import Enum, auto
 from typing import Any, NamedTuple, Protocol, TypeGuard
 
 from warren.api.names import MAX_NAME_BYTES, is_dead_letter_exchange, is_return_exchange
-from warren.topology.model.parking import parking_name
 
 UNKNOWN = "unknown"
 
@@ -22,8 +21,9 @@ USER_ID = "x-warren-user-id"
 REPLAYS = "x-warren-replays"
 RUN = "x-warren-run"
 
+DELIVERY_COUNTS = frozenset({"x-delivery-count", "x-acquired-count"})
 # CC and BCC would send copies to other queues, and a consumer would take the old counts for its own.
-_NOT_RESENT = frozenset({"CC", "BCC", "x-delivery-count", "x-acquired-count"})
+_NOT_RESENT = DELIVERY_COUNTS | {"CC", "BCC"}
 DEATH_HEADERS = {"x-death"} | {
     f"x-{which}-death-{part}" for which in ("first", "last") for part in ("queue", "reason", "exchange")
 }
@@ -39,6 +39,10 @@ class Delivery(Protocol):
     def headers(self) -> Mapping[str, Any]: ...
     @property
     def body(self) -> bytes: ...
+    @property
+    def fields(self) -> Mapping[str, bytes]: ...
+    @property
+    def died(self) -> datetime | None: ...
     def text(self, name: str) -> str | None: ...
 
 
@@ -97,9 +101,28 @@ def _is_routing_key(value: Any) -> TypeGuard[str | bytes]:
     return isinstance(value, str | bytes) and len(value.encode() if isinstance(value, str) else value) <= MAX_NAME_BYTES
 
 
+def time_of(message: Delivery) -> datetime | None:
+    """When it last died. For a message that records no death, such as an unroutable one, its timestamp."""
+    if message.died:
+        return message.died
+    # A record has the first death in its queue. After retries, the latest record is the return from the last wait.
+    times = [time for record in death_records(message.headers) if isinstance(time := record.get("time"), datetime)]
+    if times or "timestamp" not in message.fields:
+        return max(times, default=None)
+    seconds = int.from_bytes(message.fields["timestamp"])
+    return datetime.fromtimestamp(seconds, UTC) if seconds < 2**36 else None
+
+
+def deaths_of(message: Delivery) -> list[dict[str, Any]]:
+    """Its records, the latest first. That of the last death has the time of that death."""
+    last, died = (source_of(message.headers), reason_of(message.headers)), time_of(message)
+    records = death_records(message.headers)
+    latest = [{**each, "time": died} for each in records if (each.get("queue"), each.get("reason")) == last]
+    return latest + [each for each in records if (each.get("queue"), each.get("reason")) != last]
+
+
 class Death(NamedTuple):
     reason: str
-    time: datetime | None
     attempts: int | None
     replays: int
 
@@ -115,8 +138,7 @@ def death_of(headers: Mapping[str, Any], delivery_limit: int | None) -> Death:
         attempts = delivery_limit + 1
     elif not counted and reason == "rejected":
         attempts = _count(record.get("count")) or 1
-    time = record.get("time")
-    return Death(reason, time if isinstance(time, datetime) else None, attempts, _count(headers.get(REPLAYS)))
+    return Death(reason, attempts, _count(headers.get(REPLAYS)))
 
 
 def as_text(value: Any) -> str:
@@ -126,42 +148,6 @@ def as_text(value: Any) -> str:
     if isinstance(value, bool):
         return str(value).lower()
     return "" if value is None else str(value)
-
-
-@dataclass(frozen=True)
-class Selection:
-    reasons: Collection[str] = ()
-    """A message must have died of one of these."""
-    headers: Collection[tuple[str, str]] = ()
-    """A message must have all of these."""
-    source: str | None = None
-    """Only messages that died in this queue."""
-    include_without_death: bool = False
-    """With `source`: also messages that record no death, such as those that an application put there."""
-    ids: Collection[str] = ()
-    """A message must have one of these, as `id_of` gives them."""
-
-    @property
-    def is_partial(self) -> bool:
-        """Whether some messages can be expected to stay."""
-        return bool(
-            self.reasons or self.headers or self.ids or (self.source is not None and not self.include_without_death)
-        )
-
-    def is_from_source(self, headers: Mapping[str, Any]) -> bool:
-        if self.source is None:
-            return True
-        source = source_of(headers)
-        # A message that expired while `warren replace` had parked it is a dead letter of the queue itself.
-        return self.include_without_death if source is None else source in (self.source, parking_name(self.source))
-
-    def matches(self, message: Delivery) -> bool:
-        headers = message.headers
-        if self.ids and id_of(message) not in self.ids:
-            return False
-        if self.reasons and reason_of(headers) not in self.reasons:
-            return False
-        return all(key in headers and as_text(headers[key]) == value for key, value in self.headers)
 
 
 class Edit(NamedTuple):
@@ -178,8 +164,13 @@ class Purpose(Enum):
     """Like a move, but the key to keep is its present one, not the one from before its deaths."""
     REPLAY = auto()
     """It loses its deaths, so its retries start afresh, and the replay is counted."""
+    REROUTE = auto()
+    """It matched no binding, and goes through its exchange again as it was published, with its CC header."""
     PUBLISH = auto()
     """It comes from a file, which gives its routing key. It loses its deaths, and gains no record of its route."""
+
+
+_REMOVED = {Purpose.REPLAY: _NOT_REPLAYED, Purpose.PUBLISH: _NOT_REPLAYED, Purpose.REROUTE: DELIVERY_COUNTS}
 
 
 @dataclass(frozen=True)
@@ -197,7 +188,9 @@ class Republisher:
     def edit(self, message: Delivery) -> Edit:
         """Move what RabbitMQ would act on, and the original exchange and key, into `x-warren-*` headers."""
         headers, add = message.headers, dict[str, Any]()
-        if self.purpose is Purpose.PUBLISH:
+        if self.purpose is Purpose.REROUTE:
+            key, add[RUN] = message.routing_key, self.run
+        elif self.purpose is Purpose.PUBLISH:
             key = message.routing_key
             if headers.get(ROUTING_KEY, key) != key:
                 add[ROUTING_KEY] = key
@@ -209,7 +202,7 @@ class Republisher:
                 add[EXCHANGE], add[ROUTING_KEY] = original_exchange(message), key
             if self.purpose is Purpose.PARK:
                 key = message.routing_key
-        if "CC" in headers and isinstance(copies := headers["CC"], list):
+        if self.purpose is not Purpose.REROUTE and isinstance(copies := headers.get("CC"), list):
             add[CC] = [each for each in copies if isinstance(each, str | bytes)]
         if self.purpose is Purpose.REPLAY:
             add[REPLAYS] = _count(headers.get(REPLAYS)) + 1
@@ -217,4 +210,4 @@ class Republisher:
         foreign = user is not None and self.user not in (None, user)
         if foreign:
             add[USER_ID] = user
-        return Edit(_NOT_RESENT if self.purpose in (Purpose.MOVE, Purpose.PARK) else _NOT_REPLAYED, add, foreign, key)
+        return Edit(_REMOVED.get(self.purpose, _NOT_RESENT), add, foreign, key)

@@ -9,6 +9,7 @@ from typing import Any, NoReturn
 from warren.api.base import Json
 from warren.manifests.errors import Location, UnreadableFile
 from warren.manifests.files import label, read_lines
+from warren.messages.amqp10_view import for_export, from_export
 from warren.messages.header_values import InvalidValue, short_string, table_from_json, table_to_json, utf8
 from warren.messages.headers import as_text, original_exchange, original_key
 from warren.messages.message import NUMBER_SIZES, PROPERTIES, Message
@@ -16,7 +17,7 @@ from warren.messages.message import NUMBER_SIZES, PROPERTIES, Message
 MAX_LINE = 192 * 2**20
 """Enough for a body of 128 MiB in base64, which is the most that any RabbitMQ takes by default."""
 
-_FIELDS = ("routingKey", "exchange", "properties", "headers", "headerTypes", "body", "bodyBase64")
+_FIELDS = ("routingKey", "exchange", "properties", "headers", "headerTypes", "body", "bodyBase64", "amqp10")
 _PROPERTIES = tuple(name for name in PROPERTIES if name != "headers")
 _PERSISTENT = 2
 _LONGEST_EXPIRATION = 10 * 365 * 86_400_000  # RabbitMQ's limit.
@@ -40,6 +41,7 @@ def to_json(message: Message) -> Json:
         "headers": headers,
         **({"headerTypes": types} if types else {}),
         **body,
+        **({"amqp10": base64.b64encode(for_export(message.sections)).decode()} if message.sections else {}),
     }
 
 
@@ -107,7 +109,10 @@ def from_json(line: Any, default_key: str) -> Message:
         fields["headers"] = table_from_json(headers, types, "headers")
     key = default_key if line.get("routingKey") is None else line["routingKey"]
     encoded_key = short_string(key, "routingKey")[1:]
-    return Message.of(key if key.encode(errors="replace") == encoded_key else encoded_key, fields, _body(line))
+    message = Message.of(key if key.encode(errors="replace") == encoded_key else encoded_key, fields, _body(line))
+    if line.get("amqp10") is not None:
+        message.sections = from_export(_base64(line["amqp10"], "amqp10 is not valid base64: restore it"), message)
+    return message
 
 
 def _check_names(given: Json, known: Collection[str], what: str) -> None:
@@ -146,7 +151,11 @@ def _body(line: Json) -> bytes:
         return utf8(text, "body")
     if text is not None:
         raise InvalidValue("body must be text. To send JSON, quote it: jq -c '.body |= tojson'")
+    return _base64(encoded, "bodyBase64 is not valid base64: correct it, or give text as body")
+
+
+def _base64(encoded: Any, complaint: str) -> bytes:
     try:
-        return base64.b64decode("".join(encoded.split()), validate=True)  # type: ignore[union-attr]
+        return base64.b64decode("".join(encoded.split()), validate=True)
     except (AttributeError, ValueError):
-        raise InvalidValue("bodyBase64 is not valid base64: correct it, or give text as body") from None
+        raise InvalidValue(complaint) from None

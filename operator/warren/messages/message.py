@@ -10,10 +10,12 @@ import functools
 import struct
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
+from datetime import datetime
 from typing import Any, Self
 
 from pika import data, exceptions, spec
 
+from warren.messages.amqp10.sections import Sections
 from warren.messages.headers import Edit
 
 PROPERTIES = (
@@ -95,15 +97,21 @@ class RawProperties(spec.BasicProperties):
         return [self.raw]
 
 
+_raw_readers = 0
+
+
 @contextlib.contextmanager
 def raw_properties() -> Iterator[None]:
     """Have pika deliver `RawProperties`. Its table of property classes is one for the whole process."""
-    before = spec.props[RawProperties.INDEX]
+    global _raw_readers
+    _raw_readers += 1  # Transfers may overlap, and end in any order.
     spec.props[RawProperties.INDEX] = RawProperties
     try:
         yield
     finally:
-        spec.props[RawProperties.INDEX] = before
+        _raw_readers -= 1
+        if not _raw_readers:
+            spec.props[RawProperties.INDEX] = spec.BasicProperties
 
 
 @dataclass(slots=True)
@@ -114,6 +122,10 @@ class Message:
     headers: Headers
     flags: int
     fields: dict[str, bytes]
+    sections: Sections | None = None
+    """The message itself, if only AMQP 1.0 keeps it whole. The other fields are then a view of it."""
+    died: datetime | None = None
+    """The time of its last death, where RabbitMQ has told it."""
 
     @classmethod
     def parse(cls, exchange: str | bytes, routing_key: str | bytes, raw: bytes, body: bytes) -> Self:

@@ -19,6 +19,8 @@ class Outcome(Enum):
 class Progress:
     total: int = 0
     examined: int = 0
+    surveyed: int = 0
+    """Looked at over AMQP 1.0, which may run far ahead of `examined`."""
     selected: int = 0
     done: int = 0
     """Seen, discarded, or sent and confirmed."""
@@ -31,15 +33,41 @@ class Progress:
     """Not sent, because their properties do not fit in a frame."""
     large_bodies: int = 0
     """Not sent, because their body is larger than RabbitMQ or the target takes."""
+    need_amqp10: int = 0
+    """Not sent, because only AMQP 1.0 keeps them whole, and the target's RabbitMQ is older than 4.0."""
+    unreadable: int = 0
+    """Not examined, because they are not valid AMQP 1.0."""
+    out_of_turn: int = 0
+    """Not examined, because they reached the head of the queue between the two readings of a batch."""
+    on_last_attempt: int = 0
+    """Read over AMQP 1.0 alone, because a second reading would have passed the delivery limit."""
+    unroutable: int = 0
+    """Not selected, because they still match no binding."""
+    waiting: str | None = None
+    """A sentence on why nothing moves for now."""
     blocked: str | None = None
     """RabbitMQ's reason, while an alarm blocks publishers."""
     outcome: Outcome = Outcome.DONE
     failure: BrokerError | None = None
 
     @property
+    def unseen(self) -> int:
+        return self.total - self.examined - self.unreadable - self.out_of_turn
+
+    @property
+    def ended_early(self) -> bool:
+        return self.outcome in (Outcome.FULL, Outcome.STOPPED) or self.failure is not None
+
+    @property
     def complete(self) -> bool:
-        ended_early = self.outcome in (Outcome.FULL, Outcome.STOPPED)
-        return not (ended_early or self.failure or self.large_headers or self.large_bodies)
+        return not (self.ended_early or self.large_headers or self.large_bodies or self.need_amqp10 or self.unreadable)
+
+    def add(self, later: "Progress") -> None:
+        """Count in a further transfer of the same job."""
+        for name, count in vars(later).items():
+            if isinstance(count, int):
+                setattr(self, name, getattr(self, name) + count)
+        self.outcome, self.failure = later.outcome, later.failure
 
 
 class Wakeup:
@@ -48,13 +76,19 @@ class Wakeup:
     def __init__(self) -> None:
         self._event = asyncio.Event()
         self.failure: BrokerError | None = None
+        self.ending = False
+        """Whether the work has failed, or is asked to stop."""
+
+    def stop(self) -> None:
+        self.ending = True
+        self.notify()
 
     def notify(self, *_: object) -> None:
         self._event.set()
 
     def fail(self, error: BrokerError) -> None:
         self.failure = self.failure or error
-        self.notify()
+        self.stop()
 
     async def wait(self, seconds: float) -> None:
         with contextlib.suppress(TimeoutError):

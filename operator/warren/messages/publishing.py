@@ -17,12 +17,13 @@ class Publishing:
         self._wakeup = Wakeup()
         self.progress = Progress(total=total)
         self._target = Target(send, self._wakeup, self.progress, self._confirmed)
-        self.too_large: list[int] = []
+        self.skipped: list[int] = []
         self.resume_at: int | None = None
         """After an early end: the first line that was not confirmed."""
 
     def stop(self) -> None:
         self.progress.outcome = Outcome.STOPPED
+        self._wakeup.stop()
 
     async def run(self) -> Progress:
         """A broker error is returned in `failure`, not raised."""
@@ -32,6 +33,9 @@ class Publishing:
             await self._send_all()
         except BrokerError as error:
             self._wakeup.fail(error)
+        except BaseException:
+            target.abort()
+            raise
         await target.close()
         unconfirmed = [*target.pending.values(), *target.refused, self.resume_at]
         self.resume_at = min(filter(None, unconfirmed), default=None)
@@ -48,8 +52,8 @@ class Publishing:
                 return
             if await target.send(message, line):
                 progress.selected += 1
-            elif progress.large_bodies + progress.large_headers > len(self.too_large):
-                self.too_large.append(line)
+            elif progress.large_bodies + progress.large_headers + progress.need_amqp10 > len(self.skipped):
+                self.skipped.append(line)
             else:
                 return
             progress.examined += 1

@@ -23,6 +23,10 @@ class QueueSettings:
     accepts_consumer_timeout: bool = False
     """Whether a consumer may set `x-consumer-timeout`. Other queues refuse that argument."""
     delivery_limit: int | None = None
+    most_returns: int | None = None
+    """The delivery limit, where handing a message back after a survey counts towards it."""
+    retry_delay: float = 0.0
+    """The longest that it delays a message which is handed back, in seconds."""
     keeps_dead_letters: bool = False
     """Whether a message that passes the delivery limit can reach another queue."""
     max_length: int | None = None
@@ -38,6 +42,9 @@ class QueueSettings:
             limits.append(reported_limit)
         lengths = {limit.key: int(limit.value) for limit in settings.length_limits}
         route = flow.dead_letter(name, Death.DELIVERY_LIMIT)
+        surveys_count = versions.NATIVE_AMQP_1_0.include(flow.version) and versions.COUNTS_EVERY_RETURN.include(
+            flow.version
+        )
         return cls(
             name=name,
             type=queue.type,
@@ -45,6 +52,8 @@ class QueueSettings:
             single_consumer=bool(queue.arguments.get("x-single-active-consumer")),
             accepts_consumer_timeout=queue.type == "quorum" and versions.QUORUM_CONSUMER_TIMEOUTS.include(flow.version),
             delivery_limit=min(limits, default=None),
+            most_returns=min(limits, default=None) if surveys_count else None,
+            retry_delay=settings.longest_retry_delay,
             keeps_dead_letters=route is not None and not route.nowhere,
             max_length=lengths.get("max-length"),
             max_bytes=lengths.get("max-length-bytes"),
@@ -72,7 +81,7 @@ class Hazard(NamedTuple):
     message: str
 
 
-def check_reading(queue: QueueSettings, reading: Reading, consumers: int) -> Hazard | None:
+def check_reading(queue: QueueSettings, reading: Reading, consumers: int, *, sending: bool = True) -> Hazard | None:
     name = repr(queue.name)
     if queue.type == "stream":
         return Hazard(Level.NEVER, f"{name} is a stream, from which messages cannot be taken. Copy it with a shovel.")
@@ -84,6 +93,12 @@ def check_reading(queue: QueueSettings, reading: Reading, consumers: int) -> Haz
         )
     if queue.single_consumer and consumers:
         return Hazard(Level.NEVER, f"{name} delivers to a single active consumer, and has one. Stop its consumers.")
+    if queue.most_returns == 0 and sending and reading is not Reading.INSPECT:
+        return Hazard(
+            Level.FORCE,
+            f"{name} has a delivery limit of 0, so this RabbitMQ shows each message only once: one that stays dies, "
+            "and one that was published over AMQP 1.0 loses properties. To be safe, first give it deliveryLimit: -1.",
+        )
     routed = queue.keeps_dead_letters
     if queue.delivery_limit is None or (routed and reading is Reading.ALL):
         return None
@@ -156,7 +171,7 @@ def check_dead_letter_route(flow: Flow, queue: Entity, key: str | None) -> Hazar
     return Hazard(
         Level.ASK,
         f"Messages arrive in {name!r} with its name as their routing key. {lost} with that key. "
-        "To be safe, give --keep-key, or first set deadLetter.routingKey.",
+        "To be safe, leave out --no-keep-key, or first set deadLetter.routingKey.",
     )
 
 

@@ -14,6 +14,7 @@ from typing import Any, NamedTuple
 
 from warren.broker.amqp import Amqp, Channel
 from warren.broker.errors import NotFound, Refused, Unreachable
+from warren.messages.amqp10.links import Receiver
 from warren.messages.message import Message
 from warren.messages.progress import Wakeup
 from warren.messages.safety import QueueSettings
@@ -54,6 +55,16 @@ class Receipt(NamedTuple):
     tag: int
 
 
+class Held(NamedTuple):
+    """The receipt of a message that was read over AMQP 1.0."""
+
+    receiver: Receiver
+    number: int
+
+
+Delivery = tuple[Receipt | Held, Message]
+
+
 class Source:
     def __init__(self, amqp: Amqp, queue: QueueSettings, wakeup: Wakeup, *, window: int = WINDOW) -> None:
         self._amqp = amqp
@@ -80,18 +91,48 @@ class Source:
         most = min(WINDOW, max(self._max_window, self._kept))
         self.window = max(1, min(most, WINDOW_BYTES // self._largest))
 
-    async def next(self) -> tuple[Receipt, Message] | None:
-        """None if no message has come yet."""
+    def _note_size(self, size: int) -> None:
+        if size > self._largest:
+            self._largest = size
+            self._fit_window()
+
+    async def next(self, wanted: int) -> Delivery | None:
+        """None if no message has come yet. `wanted` is how many more the caller expects to ask for."""
         if self._needs_new_consumer():
-            await self._replace_consumer()
+            # Nothing is known of the messages' size before the first few have come.
+            await self._replace_consumer(self.window if self._consumers else min(self.window, FIRST_WINDOW))
         if self._inbox:
             self._quiet_since = None
             delivery = self._inbox.popleft()
             delivery[0].consumer.seen += 1
             return delivery
+        await self._idle()
+        return None
+
+    async def _idle(self) -> None:
         self._quiet_since = self._quiet_since or time.monotonic()
         await self._wakeup.wait(IDLE_SECONDS)
-        return None
+
+    async def _fetch(self, count: int, due_by: float) -> list[tuple[Receipt, Message]]:
+        """The next `count` messages and no more. Fewer if the queue has no others once `due_by` has passed."""
+        await self._replace_consumer(count)
+        self.expect_more()
+        while (arrived := len(self._inbox)) < count and not self._wakeup.ending:
+            await self._idle()
+            if len(self._inbox) > arrived:
+                self.expect_more()
+            elif self._silence() >= IDLE_SECONDS and time.monotonic() > due_by:
+                if not await self.ready():
+                    break
+                if time.monotonic() > due_by + STALL_SECONDS and self._silence() > STALL_SECONDS:
+                    raise self._stalled()
+        await self._cancel()
+        fetched = list(self._inbox)
+        self._inbox.clear()
+        return fetched
+
+    def _stalled(self) -> Unreachable:
+        return Unreachable(f"{self.queue!r} has messages but delivers none. Stop its other consumers.")
 
     @property
     def quiet(self) -> bool:
@@ -109,17 +150,22 @@ class Source:
             await self._cancel()  # Its reply comes after any delivery that is still on its way.
             return not self._inbox
         if not self._inbox and self._silence() > STALL_SECONDS:
-            raise Unreachable(f"{self.queue!r} has messages but delivers none. Stop its other consumers.")
+            raise self._stalled()
         return False
 
-    def keep(self, receipt: Receipt) -> None:
+    def _count_kept(self) -> None:
         self._kept += 1
         self._fit_window()
+
+    def keep(self, receipt: Receipt | Held) -> None:
+        assert isinstance(receipt, Receipt)
+        self._count_kept()
         receipt.consumer.kept += 1
         receipt.consumer.reader.kept += 1
         receipt.consumer.last_kept = receipt.tag
 
-    def ack(self, receipt: Receipt) -> None:
+    def ack(self, receipt: Receipt | Held) -> None:
+        assert isinstance(receipt, Receipt)
         reader = receipt.consumer.reader
         if not reader.due:
             asyncio.get_running_loop().call_soon(self._flush, reader)
@@ -148,30 +194,29 @@ class Source:
                 return
             await asyncio.sleep(0.05)
 
+    def abort(self) -> None:
+        """Let go of any connection of its own, however the work has ended."""
+
     def _needs_new_consumer(self) -> bool:
         if not self._consumers or not (consumer := self._consumers[-1]).tag:
             return True
         ill_fitting = self.window > 2 * consumer.window or self.window < consumer.window // 2
         return 2 * consumer.kept >= consumer.window or (ill_fitting and consumer.seen >= consumer.window)
 
-    async def _replace_consumer(self) -> None:
+    async def _replace_consumer(self, window: int) -> None:
         await self._cancel()
         if not self._readers or self._readers[-1].kept > max(_KEPT_PER_CHANNEL, self._kept // 16):
             channel = await self._amqp.channel(CALL_SECONDS)
             channel.closed.add_done_callback(lambda closed: self._wakeup.fail(closed.result()))
             channel.raw.add_on_cancel_callback(self._on_cancel)
             self._readers.append(_ReadChannel(channel))
-        # Nothing is known of the messages' size before the first few have come.
-        window = self.window if self._consumers else min(self.window, FIRST_WINDOW)
         consumer = _Consumer(self._readers[-1], window)
         self._consumers.append(consumer)
         channel = consumer.reader.channel
 
         def deliver(_: object, method: Any, properties: Any, body: bytes) -> None:
             message = Message.parse(method.exchange, method.routing_key, properties.raw, body)
-            if (size := len(body) + len(properties.raw)) > self._largest:
-                self._largest = size
-                self._fit_window()
+            self._note_size(len(body) + len(properties.raw))
             self._inbox.append((Receipt(consumer, method.delivery_tag), message))
             self._wakeup.notify()
 

@@ -1,4 +1,4 @@
-"""`dlq show`, `dlq export`, `--id`, `publish` and `--keep-key`, judged by what consumers get."""
+"""`dlq show`, `dlq export`, `--id`, `publish` and routing keys, judged by what consumers get."""
 
 import contextlib
 import json
@@ -94,8 +94,8 @@ def test_one_dead_letter_is_found_mended_sent_back_and_dropped(world, tmp_path):
     file.write_bytes(lines({**line, "body": "mended"}, {"body": "new"}).replace("\n", "\r\n").encode("utf-16"))
     warren(world, "publish", "jobs", file)
     assert warren_json(world, "dlq", "drop", "jobs", "--id", digest, "--yes")["messages"] == 1
-    assert "--keep-key" not in warren(world, "dlq", "replay", "jobs", "--id", "m3").stderr
-    assert "--keep-key" in warren(world, "dlq", "replay", "jobs", "--id", "m1").stderr
+    assert "routing key" not in warren(world, "dlq", "replay", "jobs", "--id", "m3", "--no-keep-key").stderr
+    assert "now the queue's name" in warren(world, "dlq", "replay", "jobs", "--id", "m1", "--no-keep-key").stderr
     arrived = world.amqp.consume("jobs", prefetch=4)
     messages = [arrived.next() for _ in range(4)]
     assert [(m.text[:6], m.method.routing_key, m.properties.delivery_mode) for m in messages] == [
@@ -114,13 +114,13 @@ def test_one_dead_letter_is_found_mended_sent_back_and_dropped(world, tmp_path):
 def test_a_move_that_keeps_keys_and_is_killed_loses_nothing_and_the_next_one_tidies_up(world):
     world.settle(resource("Queue", "old", bindings=BOUND), resource("Queue", "jobs"))
     world.amqp.publish_many("mail.eu", map(str, range(500)), exchange="amq.topic")
-    with started(world, "move", "old", "jobs", "--keep-key", "--rate", 5):
+    with started(world, "move", "old", "jobs", "--rate", 5):
         eventually(lambda: world.amqp.ready("jobs"))
         in_use = temporary_objects(world)
         warren(world, "publish", "jobs", "-", input=lines({"body": "0", "routingKey": "mail.eu"}))
         assert temporary_objects(world) == in_use
     eventually(lambda: len(temporary_objects(world)) == 1 and not world.amqp.consumers("old"))
-    warren(world, "move", "old", "jobs", "--keep-key")
+    warren(world, "move", "old", "jobs")
     moved = take_all(world, "jobs")
     assert set(texts(moved)) == set(map(str, range(500))) and {m.method.routing_key for m in moved} == {"mail.eu"}
     assert not temporary_objects(world)
@@ -210,7 +210,7 @@ def test_a_replayed_dead_letter_starts_its_retries_afresh_and_status_shows_those
     reject_all(world, 3, dead=1)
     (listed,) = warren_json(world, "dlq", "list", "jobs")["messages"]
     assert (listed["attempts"], listed["routingKey"]) == (3, "mail.eu")
-    warren(world, "dlq", "replay", "jobs", "--keep-key")
+    warren(world, "dlq", "replay", "jobs")
     reject_all(world, 3, dead=1)
     again = json.loads(warren(world, "dlq", "export", "jobs").stdout)
     assert (again["exchange"], again["routingKey"]) == ("amq.topic", "mail.eu")

@@ -5,10 +5,10 @@ import pytest
 import typer
 from typer.testing import CliRunner
 
-from warren.cli.commands.dlq.listing import preview
 from warren.cli.main import app, command_first
 from warren.cli.output import table
 from warren.kube.portforward import ServiceName, service_name
+from warren.operations.transfer.looking import preview
 
 
 def commands(command=None, path=()):

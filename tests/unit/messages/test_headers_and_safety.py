@@ -3,8 +3,9 @@ from types import SimpleNamespace
 import pytest
 
 from warren.messages import safety
-from warren.messages.headers import Selection, death_of
+from warren.messages.headers import death_of
 from warren.messages.safety import Level, QueueSettings, Reading
+from warren.messages.selection import Selection
 from warren.topology.flow.graph import Flow
 from warren.topology.model.objects import Binding, Entity, Key, Policy, Snapshot
 
@@ -103,7 +104,9 @@ TTL = {"message-ttl": 1000}
     ("target", "keep_key", "saying"),
     [
         pytest.param(vhost({}), False, None, id="a plain queue"),
-        pytest.param(vhost(OWN), False, "give --keep-key", id="its name as the key matches no dead-letter binding"),
+        pytest.param(
+            vhost(OWN), False, "leave out --no-keep-key", id="its name as the key matches no dead-letter binding"
+        ),
         pytest.param(vhost(OWN), True, None, id="the original key may"),
         pytest.param(vhost(OWN, bound=["q"]), False, None, id="its name does"),
         pytest.param(vhost(KEYED), False, None, id="the route has a key of its own"),

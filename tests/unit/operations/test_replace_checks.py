@@ -7,8 +7,8 @@ import pytest
 
 from tests.support.terminal import death
 from tests.support.topology import claims_of, parsed, simulated
-from warren.messages.headers import Selection
 from warren.messages.safety import Level
+from warren.messages.selection import Selection
 from warren.operations.replace import checks
 from warren.operations.replace.checks import Backlog
 from warren.topology.flow.graph import Flow

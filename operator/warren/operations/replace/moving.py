@@ -7,8 +7,9 @@ from collections.abc import AsyncIterator
 from warren import clock
 from warren.broker.depth import read_totals
 from warren.broker.errors import Unreachable
-from warren.messages.headers import Purpose, Selection
+from warren.messages.headers import Purpose
 from warren.messages.progress import Outcome, Progress
+from warren.messages.selection import Selection
 from warren.operations.errors import Failure
 from warren.operations.replace import readings
 from warren.operations.transfer.queues import BrokerQueue

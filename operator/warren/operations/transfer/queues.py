@@ -1,10 +1,10 @@
 """From the name of a Queue resource to a queue on a broker."""
 
 from dataclasses import dataclass
+from typing import Any
 
 from warren.api.conditions import Reason, ready_condition
 from warren.api.default_vhost import vhost_of
-from warren.api.queue import QueueSpec
 from warren.api.resource import Resource
 from warren.broker.amqp import Count
 from warren.messages.queues import FoundQueue, read_queue
@@ -51,11 +51,12 @@ class BrokerQueue:
         return (await self.require()).settings
 
 
-async def locate(session: Session, queue: Resource[QueueSpec]) -> BrokerQueue:
+async def locate(session: Session, queue: Resource[Any]) -> BrokerQueue:
+    """It also finds the RabbitMQ and the vhost of an Exchange."""
     assert queue.broker is not None
     ready = ready_condition(queue.status) or {}
     if ready.get("reason") == Reason.NOT_ALLOWED or (ready.get("reason") == Reason.CONFLICT and not queue.owned):
-        raise Failure(f"{queue.ref} does not hold its queue ({ready['reason']}): {ready['message']}")
+        raise Failure(f"{queue.ref} does not hold its {queue.ref.kind.lower()} ({ready['reason']}): {ready['message']}")
     broker = await session.broker(queue.broker)
     connection = await session.connect(broker)
     vhost = vhost_of(queue, connection.spec)

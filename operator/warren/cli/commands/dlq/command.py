@@ -5,11 +5,19 @@ from typing import Annotated
 import typer
 
 from warren.cli import completion
-from warren.cli.commands.dlq.options import Force, PublishOptions, ReadOptions, SendOptions, TransferOptions
+from warren.cli.commands.dlq.options import By, PublishOptions, ReadOptions, Selectors, SendOptions, TransferOptions
 from warren.cli.options import Access, Format, Output, with_option_groups
 
 _EITHER = "A Queue resource, or else a queue's name on the broker."
 Queue = Annotated[str, typer.Argument(metavar="QUEUE", help="The Queue resource.", autocompletion=completion.queues)]
+Origin = Annotated[
+    str,
+    typer.Argument(
+        metavar="QUEUE",
+        help="The Queue resource, or exchange/NAME for an Exchange's unroutable messages.",
+        autocompletion=completion.queues,
+    ),
+]
 From = Annotated[
     str | None,
     typer.Option("--from", metavar="NAME", help="Read this queue on the broker, not the one in the Queue's status."),
@@ -24,7 +32,9 @@ app = typer.Typer(
 
 @app.command("list")
 @with_option_groups
-def list_(queue: Queue, options: ReadOptions, access: Access, from_: From = None, output: Format = Output.text) -> None:
+def list_(
+    queue: Origin, options: ReadOptions, access: Access, from_: From = None, output: Format = Output.text
+) -> None:
     """Show a Queue's dead letters. They stay where they are.
 
     \b
@@ -39,15 +49,30 @@ def list_(queue: Queue, options: ReadOptions, access: Access, from_: From = None
 
 @app.command()
 @with_option_groups
-def show(
-    queue: Queue,
-    id_: Annotated[str, typer.Option("--id", metavar="ID", help="The message's ID, as dlq list shows it.")],
+def summary(
+    queue: Origin,
+    options: ReadOptions,
     access: Access,
+    by: By = "routing-key",
     from_: From = None,
-    force: Force = False,
     output: Format = Output.text,
 ) -> None:
-    """Show one dead letter with its properties, headers, deaths and body.
+    """Count a Queue's dead letters in groups, the largest first. They stay where they are.
+
+    \b
+    Example:
+      warren dlq summary emails --by header:tenant --since 2h
+    """
+    from warren.cli import session
+    from warren.cli.commands.dlq.listing import summarize_dead_letters
+
+    session.run(access, lambda s: summarize_dead_letters(s, queue, from_, by, options, output))
+
+
+@app.command()
+@with_option_groups
+def show(queue: Origin, selectors: Selectors, access: Access, from_: From = None, output: Format = Output.text) -> None:
+    """Show the first selected dead letter with its properties, headers, deaths and body.
 
     \b
     Example:
@@ -56,13 +81,13 @@ def show(
     from warren.cli import session
     from warren.cli.commands.dlq.show import show_dead_letter
 
-    options = ReadOptions(id=[id_], limit=1, force=force)
+    options = ReadOptions(**vars(selectors), limit=1)
     session.run(access, lambda s: show_dead_letter(s, queue, from_, options, output))
 
 
 @app.command()
 @with_option_groups
-def export(queue: Queue, options: ReadOptions, access: Access, from_: From = None) -> None:
+def export(queue: Origin, options: ReadOptions, access: Access, from_: From = None) -> None:
     """Write a Queue's dead letters as JSON Lines. They stay where they are.
 
     To send them again, edited or not, use warren publish.
@@ -79,8 +104,10 @@ def export(queue: Queue, options: ReadOptions, access: Access, from_: From = Non
 
 @app.command()
 @with_option_groups
-def replay(queue: Queue, options: SendOptions, access: Access, from_: From = None) -> None:
+def replay(queue: Origin, options: SendOptions, access: Access, from_: From = None) -> None:
     """Send a Queue's dead letters back to it, and to no other queue.
+
+    Unroutable messages go through their exchange again, and those that still match no binding stay.
 
     \b
     Example:
@@ -94,7 +121,7 @@ def replay(queue: Queue, options: SendOptions, access: Access, from_: From = Non
 
 @app.command()
 @with_option_groups
-def drop(queue: Queue, options: TransferOptions, access: Access, from_: From = None) -> None:
+def drop(queue: Origin, options: TransferOptions, access: Access, from_: From = None) -> None:
     """Discard a Queue's dead letters for good. It counts them and asks first.
 
     \b
@@ -113,7 +140,7 @@ def move(
     options: SendOptions,
     access: Access,
 ) -> None:
-    """Move messages from one queue to another.
+    """Move messages from one queue to another, those that wait for a retry included.
 
     One of the two may be a queue with no resource, such as a retained one, in the other's vhost.
 

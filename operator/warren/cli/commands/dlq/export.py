@@ -5,7 +5,6 @@ import sys
 
 from warren.cli.commands.dlq import reading
 from warren.cli.commands.dlq.options import ReadOptions
-from warren.cli.commands.dlq.resolve import dead_letters_of
 from warren.cli.output import counted, note
 from warren.messages.json_lines import to_json
 from warren.messages.message import Message
@@ -13,18 +12,21 @@ from warren.operations.errors import Failure
 from warren.operations.session import Session
 
 
-async def export_dead_letters(session: Session, queue: str, from_queue: str | None, options: ReadOptions) -> None:
-    dead = await dead_letters_of(session, queue, from_queue, options)
+async def export_dead_letters(session: Session, name: str, from_queue: str | None, options: ReadOptions) -> None:
+    look = await reading.prepare(session, name, from_queue, options)
+    letters = look.letters
     try:
-        progress = await reading.read(dead, options, _write, bar=not sys.stdout.isatty())
+        progress = await reading.read(look, options, _write, whole=True, bar=not sys.stdout.isatty())
     except BrokenPipeError:
         raise
     except OSError as error:
         raise Failure(f"Cannot write the export: {error.strerror}. The messages are still in their queue.") from None
-    note(f"Exported {counted(progress.done, 'message')}, and took none out of {dead.queue.name!r}.")
-    reading.finish(dead, progress)
+    note(f"Exported {counted(progress.done, 'message')}, and took none out of {letters.queue.name!r}.")
+    reading.finish(look, progress)
+    if progress.unreadable or progress.out_of_turn:
+        raise Failure("The export is not complete. Run it again.")
     if options.id and not progress.done:
-        raise Failure(f"No dead letter in {dead.queue.name!r} has that --id and meets the other options.")
+        raise Failure(f"No {letters.noun} in {letters.queue.name!r} has that --id and meets the other options.")
 
 
 def _write(message: Message) -> None:

@@ -1,4 +1,4 @@
-"""What `dlq list`, `dlq show` and `dlq export` share: reading dead letters and leaving them in their queue."""
+"""What the commands that only look share: the warnings before, the progress bar, and the notes afterwards."""
 
 import functools
 from collections.abc import Callable
@@ -6,40 +6,48 @@ from collections.abc import Callable
 import typer
 
 from warren.cli.commands.dlq.options import ReadOptions
-from warren.cli.commands.dlq.resolve import DeadLetters
 from warren.cli.errors import INTERRUPTED
 from warren.cli.output import counted, note
-from warren.cli.terminal import in_terminal, warn_or_refuse
+from warren.cli.terminal import in_terminal, warn
 from warren.messages.message import Message
 from warren.messages.progress import Outcome, Progress
-from warren.messages.safety import Reading, check_reading
-from warren.messages.transfer import Inspect
-from warren.operations.errors import Failure
-from warren.operations.transfer.running import run_transfer
+from warren.operations.session import Session
+from warren.operations.transfer.letters import find_dead_letters
+from warren.operations.transfer.looking import Look, prepare_look
+
+
+async def prepare(session: Session, name: str, from_queue: str | None, options: ReadOptions) -> Look:
+    letters = await find_dead_letters(session, name, options.selection(), from_queue)
+    look = await prepare_look(letters, force=options.force)
+    warn(look.warnings)
+    if others := look.other_consumers:
+        note(f"{letters.queue.name!r} has {counted(others, 'other consumer')}. What they hold is not shown.")
+    return look
 
 
 async def read(
-    dead: DeadLetters, options: ReadOptions, see: Callable[[Message], None], *, bar: bool = True
+    look: Look, options: ReadOptions, see: Callable[[Message], None], *, whole: bool = False, bar: bool = True
 ) -> Progress:
-    consumers = (await dead.queue.count()).consumers
-    warn_or_refuse([check_reading(await dead.queue.settings(), Reading.INSPECT, consumers)], options.force)
-    if consumers:
-        note(f"{dead.queue.name!r} has {counted(consumers, 'other consumer')}. What they hold is not shown.")
-    progress = await run_transfer(
-        dead.queue,
-        "Reading",
-        dead.selection,
-        Inspect(see),
-        limit=options.limit,
-        watch=functools.partial(in_terminal, bar=bar),
-    )
-    if progress.failure:
-        raise Failure(dead.queue.connection.explain(progress.failure))
-    return progress
+    return await look.run(see, limit=options.limit, whole=whole, watch=functools.partial(in_terminal, bar=bar))
 
 
-def finish(dead: DeadLetters, progress: Progress) -> None:
-    if progress.foreign:
-        note(f"Not shown: {counted(progress.foreign, 'message')} that did not die in {dead.work_queue.name!r}.")
+def heading(look: Look, progress: Progress) -> str:
+    letters = look.letters
+    if progress.examined < progress.total:
+        return f"Showing {progress.done:,} of the {counted(progress.total, 'message')} in {letters.queue.name!r}"
+    return f"{counted(progress.done, letters.noun)} of {letters.origin!r} in {letters.queue.name!r}"
+
+
+def totals(look: Look, progress: Progress) -> dict[str, object]:
+    """The keys that each report in JSON starts with."""
+    letters = look.letters
+    origin, queue = ("exchange", "unroutableQueue") if letters.are_unroutable else ("queue", "deadLetterQueue")
+    unread = progress.total - progress.examined
+    return {origin: letters.origin, queue: letters.queue.name, "count": progress.done, "unread": unread}
+
+
+def finish(look: Look, progress: Progress) -> None:
+    for line in look.not_shown(progress):
+        note(line)
     if progress.outcome is Outcome.STOPPED:
         raise typer.Exit(INTERRUPTED)

@@ -5,31 +5,30 @@ from typing import Any
 
 from warren.api.base import Json
 from warren.cli.commands.dlq import reading
-from warren.cli.commands.dlq.listing import summary
 from warren.cli.commands.dlq.options import ReadOptions
-from warren.cli.commands.dlq.resolve import dead_letters_of
 from warren.cli.options import Output
 from warren.cli.output import counted, print_json, say, table
-from warren.messages.headers import DEATH_HEADERS, as_text, death_records
+from warren.messages.amqp10_view import own_properties
+from warren.messages.headers import DEATH_HEADERS, as_text, deaths_of
 from warren.messages.json_lines import to_json
 from warren.messages.message import Message
 from warren.operations.errors import Failure
 from warren.operations.session import Session
+from warren.operations.transfer.looking import entry_of
 
 _BINARY_BYTES_SHOWN = 256
 
 
 async def show_dead_letter(
-    session: Session, queue: str, from_queue: str | None, options: ReadOptions, output: Output
+    session: Session, name: str, from_queue: str | None, options: ReadOptions, output: Output
 ) -> None:
-    dead = await dead_letters_of(session, queue, from_queue, options)
-    work_queue = await dead.work_queue.find()
-    found: list[Message] = []
-    progress = await reading.read(dead, options, found.append)
+    look = await reading.prepare(session, name, from_queue, options)
+    letters, found = look.letters, list[Message]()
+    progress = await reading.read(look, options, found.append, whole=True)
     if not found:
-        reading.finish(dead, progress)
-        raise Failure(f"No dead letter in {dead.queue.name!r} has that --id. See them with: warren dlq list {queue}")
-    shown = summary(found[0], work_queue.settings.delivery_limit if work_queue else None) | to_json(found[0])
+        reading.finish(look, progress)
+        raise Failure(f"No {letters.noun} in {letters.queue.name!r} is selected. See them with: warren dlq list {name}")
+    shown = entry_of(found[0], await letters.delivery_limit()) | to_json(found[0])
     if output is Output.json:
         print_json(shown)
     else:
@@ -48,9 +47,10 @@ def _lines(shown: Json, message: Message) -> list[str]:
     }
     lines = [f"{name + ':':<13}{value}" for name, value in facts.items() if value is not None]
     types = shown.get("headerTypes", {})
-    deaths = [[_cell(record.get(key)) for key in _DEATH_COLUMNS] for record in death_records(message.headers)]
+    deaths = [[_cell(record.get(key)) for key in _DEATH_COLUMNS] for record in deaths_of(message)]
     sections = {
         "Properties": [f"{name}: {value}" for name, value in shown["properties"].items() if value is not None],
+        "Properties of AMQP 1.0": [f"{name}: {value}" for name, value in own_properties(message).items()],
         "Headers": [
             f"{name}: {json.dumps(value, ensure_ascii=False)}"
             + (f" ({types[name]})" if isinstance(types.get(name), str) else "")
