@@ -50,7 +50,11 @@ async def drive(running: Rig, runs: list[Run]) -> float:
     broker = running.rabbitmq
     endpoint = Endpoint("", broker.amqp_url, broker.username, broker.password)
     connections = {name: await Amqp.connect(endpoint, "/") for name in ("publisher", *CONTROLLERS)}
-    publisher, began = await connections["publisher"].channel(), time.monotonic()
+    publisher = await connections["publisher"].channel()
+    for run in runs:  # A backlog takes seconds to publish, which would hold up the other loads.
+        run.publish(publisher.raw, until=0)
+        await publisher.call(lambda done: publisher.raw.basic_qos(callback=done), SECONDS)
+    began = time.monotonic()
     for run in runs:
         run.began = began
     lags = [0.0]

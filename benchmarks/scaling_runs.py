@@ -118,15 +118,18 @@ class Run:
         queue = resource("Queue", self.name, type="classic" if self.load.job < 1 else "quorum")
         return [queue, *([] if self.controller == "HPA" else [scaled])]
 
-    def tick(self, running: Rig, amqp: Amqp, publisher) -> None:
-        while self.published < len(self.messages) and self.messages[self.published][0] <= self.now:
+    def publish(self, publisher, until: float) -> None:
+        while self.published < len(self.messages) and self.messages[self.published][0] <= until:
             publisher.basic_publish("", self.name, str(self.published).encode())
             self.published += 1
+
+    def tick(self, running: Rig, amqp: Amqp, publisher) -> None:
+        self.publish(publisher, self.now)
         if self.now >= self.load.seconds:
             self.count = 0
         elif self.controller != "HPA":
             self.count = running.counts.seen[self.name][-1][1]
-        if len(self.replicas) <= self.now < self.load.seconds:
+        while len(self.replicas) <= min(self.now, self.load.seconds - 1):
             self._each_second(running)
         self.pods += [Pod(self, running, amqp) for _ in range(self.count - len(self.pods))]
         while len(self.pods) > self.count:

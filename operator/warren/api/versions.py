@@ -53,7 +53,7 @@ REPLY_TO_AS_ADDRESS = Versions((4, 2))
 # The cluster
 
 LISTS_POLICY_IN_EFFECT = Versions((4,))
-"""A list of queues without statistics has each one's effective policy, and not only its name."""
+"""A list of queues without statistics has each quorum queue's effective policy, and not only its name."""
 SHOWS_QUEUE_MEMBERS = Versions((3, 13, 7))
 """The management API tells the state of each member of a quorum queue."""
 ALWAYS_HAS_MESSAGE_CONTAINERS = Versions((4,))

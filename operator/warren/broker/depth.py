@@ -33,6 +33,7 @@ class Listed:
     federated: bool = False
     expires: bool = False
     """Whether RabbitMQ deletes it when it is unused."""
+    has_policy: bool = False
 
     @property
     def in_service(self) -> bool:
@@ -52,10 +53,10 @@ async def read_listed(
 ) -> dict[str, Listed]:
     """The totals list. It silently omits a queue that has no leader: `read_names` tells those from missing ones.
 
-    `policy_keys` are for RabbitMQ 3.13, whose list has only the name of each queue's policy.
+    `policy_keys` are for classic queues, and for all on RabbitMQ 3.13, of whose policy the list has only the name.
     """
     in_effect = (f"effective_policy_definition.{key}" for key in _POLICY_KEYS)
-    columns = ("name", "type", "state", "arguments", *(["policy"] if policy_keys else in_effect), *_COUNTS)
+    columns = ("name", "type", "state", "arguments", "policy", *in_effect, *_COUNTS)
     rows = await QueueReader(management, vhost, deadline).all(TOTALS, columns)
     found: dict[str, Listed] = {}
     for row in rows:
@@ -123,4 +124,5 @@ def _listed(row: Mapping[str, object], policy_keys: PolicyKeys) -> Listed:
     single_active = arguments.get("x-single-active-consumer") is True
     keys = {*policy, *policy_keys.get(str(row.get("policy")), ()), *policy_keys.get(None, ())}
     federated, expires = not keys.isdisjoint(_FEDERATION), "expires" in keys or "x-expires" in arguments
-    return Listed(kind, state, Totals(*counts) if known else None, single_active, timeout, federated, expires)
+    totals = Totals(*counts) if known else None
+    return Listed(kind, state, totals, single_active, timeout, federated, expires, bool(row.get("policy")))

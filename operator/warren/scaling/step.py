@@ -126,4 +126,4 @@ def _at_least(choice: Choice, replicas: int, cause: Cause, seen: Observation) ->
 
 def _has_long_jobs(measured: Measurements, seen: Observation) -> bool:
     held = {queue: sample.totals.unacknowledged for queue, sample in seen.samples.items() if sample.totals}
-    return any(has_long_jobs(measured.meters[queue], count) for queue, count in held.items())
+    return any(has_long_jobs(measured.meters[queue], count) for queue, count in held.items() if count)

@@ -5,9 +5,10 @@ from datetime import datetime
 
 import pytest
 
-from tests.support.scaler import SETTINGS, counts_over_time, observe, sample, settle
+from tests.support.scaler import SETTINGS, counts_over_time, observe, queue_id, sample, settle
 from warren.api.schedule import Schedule
 from warren.scaling.causes import Cause
+from warren.scaling.observation import Observation, Sample, Totals
 from warren.scaling.signals.schedule import active as active_schedules
 from warren.scaling.step import State
 
@@ -109,3 +110,15 @@ UNTIL_HALF_PAST_TWO = ("0 1 * * *", "30 2 * * *", "Europe/Prague")
 def test_when_a_schedule_is_active(times, now, active):
     schedule = Schedule(**dict(zip(("start", "end", "timeZone"), times, strict=True)), minReplicas=3)
     assert bool(active_schedules([schedule], datetime.fromisoformat(now).timestamp())) == active
+
+
+def test_each_stream_that_is_behind_gets_a_replica_until_it_has_caught_up():
+    def lags(now):
+        return [Sample(Totals(lag, lag, 0), type="stream") for lag in (900 * (now < 5), 900 * (now < 10), 0)]
+
+    state, counts = State(), [0]
+    for now in range(40):
+        samples = {queue_id(number)._replace(consumer="app"): each for number, each in enumerate(lags(now))}
+        state, decision = settle(state, Observation(SETTINGS, counts[-1], samples, dict.fromkeys(samples, 5)), now)
+        counts.append(decision.replicas)
+    assert list(dict.fromkeys(counts[1:])) == [2, 1, 0]

@@ -183,13 +183,17 @@ class QueueStats:
         return {name: listed.get(name) for name in followed | found}
 
     async def _read_policy_keys(self, connection: Connection) -> PolicyKeys:
-        if versions.LISTS_POLICY_IN_EFFECT.include(connection.identity.version):
+        if clock.monotonic() - self._policy_keys[1] <= POLICIES_MAX_AGE:
+            return self._policy_keys[0]
+        in_effect = versions.LISTS_POLICY_IN_EFFECT.include(connection.identity.version)
+        unread = [each for each in self._listed.values() if each and (each.type == "classic" or not in_effect)]
+        # An operator policy can make a queue expire too, which matters to patterns.
+        if not any(each.has_policy or self.searched for each in unread):
             return {}
-        if clock.monotonic() - self._policy_keys[1] > POLICIES_MAX_AGE:
-            self._policy_keys = self._policy_keys[0], clock.monotonic()
-            with contextlib.suppress(Refused):  # A user that may only monitor still has its Workers scaled.
-                keys = await read_policy_keys(connection.management, self.vhost.name, TOTALS_DEADLINE)
-                self._policy_keys = keys, clock.monotonic()
+        self._policy_keys = self._policy_keys[0], clock.monotonic()
+        with contextlib.suppress(Refused):  # A user that may only monitor still has its Workers scaled.
+            keys = await read_policy_keys(connection.management, self.vhost.name, TOTALS_DEADLINE)
+            self._policy_keys = keys, clock.monotonic()
         return self._policy_keys[0]
 
     async def probe(self, intervals: Intervals) -> float | None:
