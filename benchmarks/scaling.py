@@ -63,6 +63,9 @@ async def drive(running: Rig, runs: list[Run]) -> float:
         for run in runs:
             run.tick(running, connections[run.controller], publisher.raw)
         await asyncio.sleep(TICK)
+    for pod in (pod for run in runs for pod in run.pods):
+        pod.stop()
+    await asyncio.sleep(3)  # Pods that are threads cannot be cancelled.
     for task in (watching, *(pod.task for run in runs for pod in (*run.pods, *run.stopped))):
         if task.done():
             task.result()
