@@ -3703,7 +3703,8 @@ spec:
                 maxItems: 256
                 type: array
               tags:
-                description: RabbitMQ's user tags. Only in the Broker's namespace.
+                description: RabbitMQ's user tags. Outside the Broker's namespace,
+                  only management.
                 items:
                   maxLength: 64
                   type: string

@@ -14,6 +14,8 @@ class Endpoint:
     client_key: str | None = field(default=None, repr=False)
     server_name: str | None = None
     """The name to verify certificates against, when the URLs point at a forwarded port."""
+    user_resource: str | None = None
+    """The User that the login is of, if it is not the Broker's own."""
 
     @property
     def stray_white_space(self) -> str:

@@ -103,7 +103,7 @@ class UserSpec(Rights, InVhost):
     other_vhosts: list[OtherVhost] | None = Field(None, max_length=16, description="Its rights in further vhosts.")
     limits: UserLimits | None = Field(None, description="Limits on its connections and channels.")
     tags: list[Tag] | None = Field(
-        None, max_length=16, description="RabbitMQ's user tags. Only in the Broker's namespace."
+        None, max_length=16, description="RabbitMQ's user tags. Outside the Broker's namespace, only management."
     )
     adopt: bool = Field(
         False,

@@ -16,6 +16,7 @@ from pika.channel import Channel as PikaChannel
 from warren import __version__
 from warren.api.endpoint import Endpoint
 from warren.broker.errors import BrokerError, NotFound, Refused, Unauthorized, Unreachable
+from warren.broker.grants import missing_grant
 from warren.broker.tls import ssl_context, tls_failure
 from warren.scaling.observation import Count as Count
 
@@ -172,9 +173,10 @@ class Amqp:
         raise Unreachable(f"{self.endpoint.amqp_url} did not answer in time. Check RabbitMQ and the network.")
 
     def explain(self, reason: BaseException | None) -> BrokerError:
-        where, causes = self.endpoint.amqp_url, list(_causes(reason))
+        where, user, causes = self.endpoint.amqp_url, self.endpoint.user_resource, list(_causes(reason))
         if isinstance(reason, exceptions.ChannelClosedByBroker):
-            return {403: Unauthorized, 404: NotFound}.get(reason.reply_code, Refused)(reason.reply_text)
+            words = reason.reply_text + missing_grant(reason.reply_text, user)
+            return {403: Unauthorized, 404: NotFound}.get(reason.reply_code, Refused)(words)
         for cause in causes:
             if isinstance(cause, ssl.SSLError) and not isinstance(cause, ssl.SSLEOFError | ssl.SSLZeroReturnError):
                 return tls_failure(where, cause)
@@ -182,7 +184,12 @@ class Amqp:
         code = None if self._opened.done() or closing is None else closing.reply_code
         if code == 403 or any(isinstance(cause, exceptions.AuthenticationError) for cause in causes):
             remedy = f"Check the user and password in the Broker's Secret.{self.endpoint.stray_white_space}"
-            return Unauthorized(f"{where} refused the login. {remedy}")
+            return Unauthorized(f"{where} refused the login. {f'See the status of {user}.' if user else remedy}")
+        if code == 530 and user:
+            return Unauthorized(
+                f"{where} refused a connection to vhost {self._vhost!r}. Check that {user} has it as its vhost or in "
+                "otherVhosts, and that no connection limit is reached."
+            )
         if code == 530:
             return Unauthorized(
                 f"{where} refused a connection to vhost {self._vhost!r}. Check that it exists, that the Broker's "

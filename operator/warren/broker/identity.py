@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from warren.api import versions
 from warren.api.access import broker_id
 from warren.api.broker import BrokerSpec
+from warren.api.endpoint import Endpoint
 from warren.api.resource import Ref
 from warren.broker.channels import sees_all_channels
 from warren.broker.errors import BrokerError, NotFound, NotRabbitMQ, Refused, Unauthorized
@@ -30,6 +31,10 @@ class Identity:
     """Those that are running. RabbitMQ shows them only to a user with the monitoring tag."""
     features: frozenset[str] | None = None
     """Those of `_FEATURES` that are enabled. None where they do not matter, or cannot be read."""
+    is_policymaker: bool = True
+    """Without that tag a login can read neither the cluster's id, nor shovels and upstreams."""
+    digest: str | None = None
+    """What statuses call this RabbitMQ, where that does not follow from `cluster`."""
 
     def facts(self, broker: Ref, spec: BrokerSpec, login: str, vhost: str | None) -> BrokerFacts:
         return BrokerFacts(
@@ -40,7 +45,7 @@ class Identity:
             login=login,
             compact_patterns=spec.compact_patterns is not False,
             nodes=self.nodes,
-            location=Location.of(self.cluster, vhost),
+            location=Location(self.digest, vhost) if self.digest else Location.of(self.cluster, vhost),
             message_containers=versions.ALWAYS_HAS_MESSAGE_CONTAINERS.include(self.version)
             or self.features is None
             or "message_containers" in self.features,
@@ -79,7 +84,26 @@ async def _nodes(management: Management) -> int:
     return 0
 
 
-async def identify(management: Management, deadline: float = DEADLINE) -> Identity:
+def _login_refused(endpoint: Endpoint, error: Unauthorized, tag: str) -> Unauthorized:
+    where, user = endpoint.management_url, endpoint.user_resource
+    if "Not management user" in str(error):
+        return _lacks_tag(endpoint, tag)
+    if user:
+        return Unauthorized(f"{where} refused the login of {user}. See its status, and that it has tags: [{tag}].")
+    return Unauthorized(
+        f"{where} refused the credentials. Check the user name and password in the Secret, "
+        f"and that the user has the {tag} tag.{endpoint.stray_white_space}"
+    )
+
+
+def _lacks_tag(endpoint: Endpoint, tag: str) -> Unauthorized:
+    user = endpoint.user_resource
+    remedy = f"Add it to tags of {user}." if user else "Add it with rabbitmqctl set_user_tags, or use another user."
+    return Unauthorized(f"{endpoint.management_url} knows the password, but the user lacks the {tag} tag. {remedy}")
+
+
+async def identify(management: Management, deadline: float = DEADLINE, *, tag: str = "policymaker") -> Identity:
+    """`tag` is the least that the login must have: policymaker or management."""
     where = management.endpoint.management_url
     try:
         overview = await management.get("overview", deadline=deadline, disable_stats="true")
@@ -87,19 +111,22 @@ async def identify(management: Management, deadline: float = DEADLINE) -> Identi
         match = re.match(r"(\d{1,4})\.(\d{1,4})\.(\d{1,4})", str(release))
         if not match:
             raise NotFound
-        cluster = await _cluster_id(management)
     except NotFound:
         raise NotRabbitMQ(
             f"{where} does not answer like RabbitMQ's management API. Check the port and path prefix of managementUrl."
         ) from None
+    except Unauthorized as error:
+        raise _login_refused(management.endpoint, error, tag) from None
+    try:
+        cluster, is_policymaker = await _cluster_id(management), True
     except Unauthorized:
-        raise Unauthorized(
-            f"{where} refused the credentials. Check the user name and password in the Secret, "
-            f"and that the user has the policymaker tag.{management.endpoint.stray_white_space}"
-        ) from None
+        await confirm_login(management)
+        if tag == "policymaker":
+            raise _lacks_tag(management.endpoint, tag) from None
+        cluster, is_policymaker = None, False
     version = tuple(map(int, match.groups()))
     features = None if versions.MAY_RUN_BESIDE_3_13.later.include(version) else await _features(management)
-    return Identity(match[0], version, cluster or where, await _nodes(management), features)
+    return Identity(match[0], version, cluster or where, await _nodes(management), features, is_policymaker)
 
 
 async def confirm_login(management: Management) -> None:

@@ -68,6 +68,8 @@ class Management:
         except ValueError:
             raise Unauthorized("A user name with ':' cannot log in over HTTP. Use another user.") from None
         self.connections_made = 0
+        self.may_read_parameters = True
+        """False for a command's login without the policymaker tag, which does without links and marks."""
         trace = aiohttp.TraceConfig()
         trace.on_connection_create_end.append(self._count_connection)
         self._session = aiohttp.ClientSession(

@@ -194,6 +194,8 @@ async def read_structure(management: Management, vhost: str) -> Snapshot:
 
 
 async def _rows_of(management: Management, vhost: str | None, object_type: ObjectType, path: str) -> list[Json] | None:
+    if path.startswith("parameters/") and not management.may_read_parameters:
+        return []
     within = [vhost] if vhost and not (object_type.vhost_of or object_type.in_other_vhosts) else []
     try:
         rows = await management.rows(*path.split("/"), *within, disable_stats="true")

@@ -78,6 +78,15 @@ AmqpUrl = Annotated[
         help="Reach RabbitMQ's AMQP port here.",
     ),
 ]
+Login = Annotated[
+    str | None,
+    typer.Option(
+        "--login",
+        metavar="USER",
+        envvar="WARREN_LOGIN",
+        help="Log in to RabbitMQ as this User of the namespace, which needs the tag management, and not as the Broker.",
+    ),
+]
 
 
 @dataclass(frozen=True)
@@ -88,6 +97,7 @@ class Access:
     context: Context = None
     management_url: ManagementUrl = field(default=None, repr=False)
     amqp_url: AmqpUrl = field(default=None, repr=False)
+    login: Login = None
 
 
 def with_option_groups(command: Callable[..., None]) -> Callable[..., None]:

@@ -20,8 +20,9 @@ def run(given: Access, work: Callable[[Session], Awaitable[None]]) -> None:
 
     async def main() -> None:
         async with await Kube.connect(given.context) as kube:
-            session = Session(kube, given.namespace or kube.namespace, urls)
+            session = Session(kube, given.namespace or kube.namespace, urls, given.login)
             async with session.stack:
+                await session.login()
                 await work(session)
 
     try:

@@ -58,9 +58,9 @@ class Credentials:
         )
         password = given or (holder and holder.data.get("password")) or random.token_urlsafe(24)
         if is_ours:
-            await self._save(
-                user, name, accounts.binding_secret(self._endpoint, wanted.vhost, wanted.name, password), present
-            )
+            data = accounts.binding_secret(self._endpoint, wanted.vhost, wanted.name, password)
+            summary = accounts.BrokerSummary.of(wanted.broker, wanted.rights).model_dump_json()
+            await self._save(user, name, data, present, {accounts.BROKER_ANNOTATION: summary})
         return {"password": password, "salt": random.token_hex(accounts.SALT_BYTES)}
 
     async def _earlier_secret(self, user: Resource[UserSpec], name: str) -> Secret | None:
@@ -72,8 +72,15 @@ class Credentials:
     async def _find(self, namespace: str, name: str) -> Secret | None:
         return await secrets.find(self._kube, namespace, name)
 
-    async def _save(self, user: Resource[UserSpec], name: str, data: Mapping[str, str], present: Secret | None) -> None:
-        await secrets.save_for_user(self._kube, user, name, data, present)
+    async def _save(
+        self,
+        user: Resource[UserSpec],
+        name: str,
+        data: Mapping[str, str],
+        present: Secret | None,
+        notes: Mapping[str, str],
+    ) -> None:
+        await secrets.save_for_user(self._kube, user, name, data, present, notes)
 
     def _after_error(self, error: KubeError, desired: DesiredResource) -> Mapping[str, str] | Verdict:
         if error.status in (0, 401, 429):

@@ -52,7 +52,12 @@ def written_for(secret: Secret) -> str | None:
 
 
 async def save_for_user(
-    kube: Kube, user: Resource[UserSpec], name: str, data: Mapping[str, str], present: Secret | None
+    kube: Kube,
+    user: Resource[UserSpec],
+    name: str,
+    data: Mapping[str, str],
+    present: Secret | None,
+    notes: Mapping[str, str],
 ) -> None:
     """Write a User's Secret, if it differs. It is deleted with the User, unless that has `Retain`."""
     assert user.spec is not None
@@ -61,14 +66,14 @@ async def save_for_user(
     # A patch replaces the whole list, and other controllers may have put themselves on it.
     others = [each for each in found if (each["apiVersion"], each["kind"]) != (API_VERSION, user.ref.kind)]
     owners = [*others, owner] if user.spec.deletion_policy == "Delete" else others
-    metadata: Json = {"name": name, "annotations": {USER_ANNOTATION: user.name}, "ownerReferences": owners}
+    metadata: Json = {"name": name, "annotations": {**notes, USER_ANNOTATION: user.name}, "ownerReferences": owners}
     body = {"metadata": metadata, "data": {k: base64.b64encode(v.encode()).decode() for k, v in data.items()}}
     if present is None:
         await kube.create(path("v1", "secrets", user.namespace), {**body, "type": "servicebinding.io/rabbitmq"})
     elif (
         not data.items() <= present.data.items()
         or {each["uid"] for each in found} != {each["uid"] for each in owners}
-        or written_for(present) != user.name
+        or not metadata["annotations"].items() <= present.metadata.get("annotations", {}).items()
     ):
         metadata["resourceVersion"] = present.metadata["resourceVersion"]
         await kube.merge_patch(path("v1", "secrets", user.namespace, name), body)

@@ -10,8 +10,10 @@ from dataclasses import dataclass, field, replace
 from urllib.parse import urlsplit
 
 from warren.api import access
+from warren.api.base import GROUP
 from warren.api.broker import BrokerSpec
 from warren.api.endpoint import Endpoint
+from warren.api.kinds import KINDS
 from warren.api.resource import Resource
 from warren.broker.amqp import Amqp
 from warren.broker.errors import BrokerError, Unreachable
@@ -42,12 +44,25 @@ def explain(error: KubeError, remedy: str = "") -> str:
         return "This cluster does not know Warren's kinds, or not all. Install or upgrade Warren, or check --context."
     if error.status != 403:
         return str(error)
-    message = str(error)
+    message, role = str(error), ""
     if match := _FORBIDDEN.search(message):
         verb, resource, group, namespace = match.groups()
         where = f"in namespace {namespace}" if namespace else "across the cluster"
         message = f"You lack the permission to {verb} {f'{resource}.{group}'.rstrip('.')} {where}."
-    return f"{message} Ask the cluster's administrator for it{f', {remedy}' if remedy else ''}."
+        role = f" {_role_with(verb, resource, group, namespace, str(error))}"
+    return f"{message} Ask the cluster's administrator for it{f', {remedy}' if remedy else ''}.{role}"
+
+
+def _role_with(verb: str, resource: str, group: str, namespace: str | None, refusal: str) -> str:
+    kind = next((kind for kind in KINDS.values() if (group, resource) == (GROUP, kind.plural)), None)
+    if kind:
+        role = "view" if verb in ("get", "list", "watch") else kind.role
+        return f"The chart's ClusterRole warren-{role} has it."
+    named = re.match(r'[^"]*secrets "([^"]+)" is forbidden', refusal)
+    rule = f"--verb={verb} --resource={resource}{f'.{group}' if group else ''}"
+    rule += f" --resource-name={named[1]}" if named else ""
+    what = f"role NAME -n {namespace}" if namespace else "clusterrole NAME"
+    return f"This makes a role that has it: kubectl create {what} {rule}"
 
 
 class BrokerConnection:
@@ -72,11 +87,20 @@ class BrokerConnection:
         self._amqp_endpoint: Endpoint | None = None
         self._forwards: list[tuple[portforward.Forward, str]] = []
 
-    async def open(self) -> None:
+    async def open(self, digest: str | None = None) -> None:
+        """`digest` is what statuses call this RabbitMQ, if that is known."""
         url, name = await self._reach(self._endpoint.management_url, self._given.management)
         endpoint = replace(self._endpoint, management_url=url, server_name=name)
         self.management = await self._stack.enter_async_context(Management(endpoint))
-        self.identity = await identify(self.management)
+        self.identity = replace(await identify(self.management, tag="management"), digest=digest)
+        self.management.may_read_parameters = self.identity.is_policymaker
+
+    def require_policymaker(self, reason: str) -> None:
+        if not self.identity.is_policymaker:
+            raise Failure(
+                f"{reason}, which takes the policymaker tag. Only the Broker's namespace can give that to a User: "
+                f"ask the owner of {self.ref} to run this command."
+            )
 
     @property
     def has_amqp(self) -> bool:

@@ -4,6 +4,7 @@ import contextlib
 import difflib
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
+from typing import cast
 from urllib.parse import unquote, urlsplit
 
 from warren.api.broker import BrokerSpec
@@ -20,11 +21,21 @@ from warren.kube.resources import list_bodies
 from warren.operations.connection import BrokerConnection, GivenUrls, explain
 from warren.operations.errors import Failure
 from warren.operations.gather import allow_list
+from warren.operations.login import UserLogin, read_login
 from warren.topology.claims.addresses import address_of
+
+_USE_LOGIN = "log in as one of your Users with --login USER"
+
+
+def _check_broker(login: UserLogin, broker: Ref) -> None:
+    """One RabbitMQ's password must not go to another."""
+    if broker != login.broker.ref:
+        raise Failure(f"{login.user} is a login for {login.broker.ref}, not for {broker}. Give --login a User of that.")
 
 
 class Session:
-    def __init__(self, kube: Kube, namespace: str, urls: GivenUrls) -> None:
+    def __init__(self, kube: Kube, namespace: str, urls: GivenUrls, login: str | None = None) -> None:
+        """`login` names a User in the namespace, whose Secret is used instead of the Broker's."""
         self.kube = kube
         self.urls = urls
         self.namespace = namespace
@@ -34,13 +45,30 @@ class Session:
         self._labels: dict[str, Mapping[str, str]] = {}
         self._connections: dict[Ref, BrokerConnection] = {}
         self._addresses: set[object] = set()
+        self._login_name = login
+        self._login: UserLogin | None = None
 
     async def disconnect(self) -> None:
         self._connections.clear()
+        self._login = None  # It may be rotated before the next connection.
         await self.stack.aclose()
 
+    async def login(self) -> UserLogin | None:
+        if self._login_name and not self._login:
+            self._login = await read_login(self.kube, self.namespace, self._login_name)
+        return self._login
+
     async def find(self, kind: Kind[T], namespace: str, name: str) -> Resource[T] | None:
-        body = await self.kube.get(resource_path(Ref(kind.name, namespace, name)))
+        ref = Ref(kind.name, namespace, name)
+        if ref.kind == BROKER.name and namespace != self.namespace and (login := await self.login()):
+            _check_broker(login, ref)
+            return cast(Resource[T], login.broker)
+        try:
+            body = await self.kube.get(resource_path(ref))
+        except KubeError as error:
+            if error.status == 403 and ref.kind == BROKER.name and namespace != self.namespace:
+                raise Failure(explain(error, f"or {_USE_LOGIN}")) from None
+            raise
         return parse(body) if body else None
 
     async def all(self, kind: Kind[T], namespace: str | None) -> list[Resource[T]]:
@@ -88,9 +116,12 @@ class Session:
     async def connect(self, broker: Resource[BrokerSpec]) -> BrokerConnection:
         if broker.ref not in self._connections:
             self.check_overrides([broker])
-            connection = BrokerConnection(self.kube, self.urls, self.stack, broker, await self._endpoint(broker))
+            if login := await self.login():
+                _check_broker(login, broker.ref)
+            endpoint = await self._endpoint(broker, login)
+            connection = BrokerConnection(self.kube, self.urls, self.stack, broker, endpoint)
             with connection.explaining():
-                await connection.open()
+                await connection.open(login.rabbitmq if login else None)
             self._connections[broker.ref] = connection
         return self._connections[broker.ref]
 
@@ -123,12 +154,16 @@ class Session:
             **self.new_labels.get(namespace, {}),
         }
 
-    async def _endpoint(self, broker: Resource[BrokerSpec]) -> Endpoint:
+    async def _endpoint(self, broker: Resource[BrokerSpec], user: UserLogin | None) -> Endpoint:
         spec = broker.spec
         if spec is None:
             raise Failure(f"{broker.ref} is not valid: {'; '.join(map(str, broker.problems))}")
         urls = [urlsplit(url) for url in (self.urls.management, self.urls.amqp) if url]
         login = next(((unquote(u.username), unquote(u.password or "")) for u in urls if u.username), None)
+        if user and login:
+            raise Failure("--login and a URL with user:password@ in it are two logins. Leave one of them out.")
+        if user:
+            return user.endpoint
         try:
             if login and (spec.management_url or self.urls.management):
                 own = Endpoint(spec.management_url or "", spec.amqp_url, *login)
@@ -137,6 +172,6 @@ class Session:
         except secrets.Missing as error:
             raise Failure(str(error)) from None
         except KubeError as error:
-            remedy = "" if login else "or give a login of your own in --management-url"
+            remedy = "" if login else f"{_USE_LOGIN}, or give a login of your own in --management-url"
             raise Failure(f"Cannot read the credentials of {broker.ref}. {explain(error, remedy)}") from None
         return replace(endpoint, username=login[0], password=login[1]) if login else endpoint

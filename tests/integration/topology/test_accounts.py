@@ -45,7 +45,7 @@ def test_one_apply_gives_an_application_just_what_it_declared(make_world):
         world.broker(defaultVhost=vhost),
     )
     secret = world.secret("app-rabbitmq")
-    assert set(secret) == {"type", "host", "port", "username", "password", "vhost", "uri"}
+    assert set(secret) == {"type", "host", "port", "username", "password", "vhost", "uri", "management-uri"}
     assert (secret["username"], secret["vhost"]) == (f"{world.namespace}.app", vhost)
     app = login(world)
     app.publish("orders.new", "hello", exchange="events")

@@ -404,7 +404,7 @@ spec:
                 type: object
                 nullable: true
               tags:
-                description: RabbitMQ's user tags. Only in the Broker's namespace.
+                description: RabbitMQ's user tags. Outside the Broker's namespace, only management.
                 items:
                   maxLength: 64
                   type: string

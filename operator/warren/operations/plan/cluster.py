@@ -43,6 +43,11 @@ class PlannedCluster:
         if resource.broker:
             self._by_broker[resource.broker].setdefault(resource.vhost, {})[resource.ref] = resource
 
+    def forget(self, ref: Ref) -> None:
+        resource = self.resources.pop(ref)
+        if resource.broker:
+            del self._by_broker[resource.broker][resource.vhost][ref]
+
     async def connect(self, broker: Ref) -> BrokerConnection:
         connection = await self._session.connect(self.resources.get(broker) or await self._session.broker(broker))
         self._connections[broker] = connection

@@ -6,9 +6,10 @@ from dataclasses import dataclass
 from typing import Any
 
 from warren.api.base import Json
-from warren.api.kinds import BROKER, KINDS, WORKER
+from warren.api.kinds import BROKER, KINDS, USER, VHOST, WORKER
 from warren.api.resource import Ref, Resource, refused_edits
 from warren.manifests.loading import Manifests, fail_on
+from warren.operations.connection import BrokerConnection
 from warren.operations.plan.cluster import PlannedCluster
 from warren.operations.plan.entries import Entry, entries
 from warren.operations.plan.overlay import overlay
@@ -64,6 +65,21 @@ def _touched(
     return touched
 
 
+def _leave_out_hidden(cluster: PlannedCluster, connection: BrokerConnection, touched: list[Resource[Any]]) -> list[str]:
+    """Takes out the resources whose objects this login cannot see, and which would seem to be missing."""
+    if not connection.identity.digest:
+        connection.require_policymaker("Without --login, a plan reads which RabbitMQ this is")
+    hidden = {kind.name for kind in KINDS.values() if kind.is_marked} | {USER.name, VHOST.name}
+    touched[:] = [each for each in touched if each.ref.kind not in hidden]
+    for resources in cluster.on_broker(connection.ref).values():
+        for ref in [ref for ref in resources if ref.kind in hidden - {VHOST.name}]:
+            cluster.forget(ref)
+    return [
+        f"This login lacks the policymaker tag, so what these kinds do on {connection.ref} is left out of this plan: "
+        f"{', '.join(sorted(hidden))}."
+    ]
+
+
 async def forecast(session: Session, manifests: Manifests) -> Forecast:
     """Raises for an edit that the API server would refuse."""
     given = manifests.resources
@@ -79,13 +95,16 @@ async def forecast(session: Session, manifests: Manifests) -> Forecast:
     }
     touched, cluster = _touched(given, live, after), PlannedCluster(session, after)
     session.check_overrides(after[ref] for ref in touched if ref in after)
-    passes, is_shared = [], False
+    passes, is_shared, left_out = [], False, list[str]()
     for ref in sorted(touched):
         connection = await cluster.connect(ref)
+        if not connection.identity.is_policymaker:
+            left_out += _leave_out_hidden(cluster, connection, touched[ref])
         credentials = SimulatedCredentials(session.kube, connection.management.endpoint, after, secrets)
         passes += await Passes(cluster, connection, credentials).run(touched[ref])
         is_shared |= bool(connection.spec.allow)
     runs = (each.simulation for each in passes if each.simulation)
     warnings = [text for run in runs for about, text in run.warnings if about is None]
+    warnings += left_out
     warnings += [_UNSEEN] if is_shared and not complete else []
     return Forecast(entries(live, after, manifests.documents, passes), warnings, passes)

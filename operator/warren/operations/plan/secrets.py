@@ -56,7 +56,14 @@ class SimulatedCredentials(Credentials):
         live, body = await super()._find(namespace, name), self._given.get((namespace, name))
         return _applied(namespace, name, body, live) if body else live
 
-    async def _save(self, user: Resource[UserSpec], name: str, data: Mapping[str, str], present: Secret | None) -> None:
+    async def _save(
+        self,
+        user: Resource[UserSpec],
+        name: str,
+        data: Mapping[str, str],
+        present: Secret | None,
+        notes: Mapping[str, str],
+    ) -> None:
         metadata = {"annotations": {USER_ANNOTATION: user.name}}
         self._given[user.namespace, name] = {"metadata": metadata, "stringData": dict(data)}
 

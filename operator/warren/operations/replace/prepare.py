@@ -60,6 +60,7 @@ async def prepare(session: Session, resource: Resource[QueueSpec], timeout: floa
     """None if there is nothing to do. `timeout` is the most seconds that any one wait may take."""
     queue = await locate(session, resource)
     connection, management = queue.connection, queue.connection.management
+    connection.require_policymaker("Replacing a queue reads the vhost's shovels and writes a policy")
     facts = connection.identity.facts(connection.ref, connection.spec, management.endpoint.username, queue.vhost)
     if (desired := expand(resource, facts).main) is None:
         raise Failure(f"{resource.ref} is not valid: {'; '.join(map(str, resource.problems))}")

@@ -3,14 +3,18 @@
 import base64
 import hashlib
 import hmac
-from collections.abc import Callable, Iterable
-from typing import Any
+from collections.abc import Callable, Container, Iterable
+from typing import Any, Self
 from urllib.parse import quote, urlsplit
 
+from pydantic import BaseModel
+
+from warren.api.base import GROUP
 from warren.api.endpoint import Endpoint
 from warren.api.names import byte_length
 from warren.api.resource import Ref, Resource
 from warren.api.user import Permissions, Rights, UserSpec
+from warren.topology.model.desired import BrokerFacts
 from warren.topology.policies import patterns
 
 HASHING = "rabbit_password_hashing_sha256"
@@ -81,6 +85,30 @@ def may_write_secret(
     return holder.spec is not None and secret_name(holder) != secret_name(user)
 
 
+BROKER_ANNOTATION = f"{GROUP}/broker"
+
+
+class BrokerSummary(BaseModel):
+    """What commands need to know of a Broker. A User's Secret carries it, since a tenant may not read the Broker."""
+
+    id: str
+    rabbitmq: str
+    policy_priority: int
+    compact_patterns: bool
+    default_vhost: str | None = None
+    """Only if it is one of the User's: a tenant learns no other's name."""
+
+    @classmethod
+    def of(cls, broker: BrokerFacts, vhosts: Container[str]) -> Self:
+        return cls(
+            id=broker.id,
+            rabbitmq=broker.location.rabbitmq,
+            policy_priority=broker.priority,
+            compact_patterns=broker.compact_patterns,
+            default_vhost=broker.default_vhost if broker.default_vhost in vhosts else None,
+        )
+
+
 def binding_secret(endpoint: Endpoint, vhost: str, username: str, password: str) -> dict[str, str]:
     """The keys of the Service Binding specification. Without `amqpUrl`, AMQP is taken to be on its usual port."""
     url = urlsplit(endpoint.amqp_url or endpoint.management_url)
@@ -97,4 +125,6 @@ def binding_secret(endpoint: Endpoint, vhost: str, username: str, password: str)
         "password": password,
         "vhost": vhost,
         "uri": f"{'amqps' if secure else 'amqp'}://{login}@{address}/{quote(vhost, safe='')}",
+        "management-uri": endpoint.management_url,
+        **({"ca.crt": endpoint.ca} if endpoint.ca else {}),
     }

@@ -162,8 +162,9 @@ def _expand(resource: Resource[UserSpec], spec: UserSpec, broker: BrokerFacts) -
 
 
 def _not_for_tenants(user: Resource[UserSpec]) -> tuple[str, str] | None:
-    privileged = user.spec and (user.spec.tags or user.spec.adopt)
-    return ("A User's tags and adopt are", "Remove them, or move the User there") if privileged else None
+    privileged = user.spec and (set(user.spec.tags or ()) - {"management"} or user.spec.adopt)
+    what = "A User's adopt, and tags other than management, are"
+    return (what, "Remove them, or move the User there") if privileged else None
 
 
 def _has_first_claim(user: Resource[UserSpec]) -> bool:
