@@ -74,9 +74,9 @@ def test_a_queue_of_both_protocols_moves_whole_and_in_order(world):
 @on_versions("4.3")
 def test_a_queue_that_gives_no_message_back_at_once_moves_whole(world, spec):
     world.settle(resource("Queue", "old", **spec), resource("Queue", "new", type="classic"))
-    world.amqp.publish_many("old", map(str, range(20)), headers=NESTED | {"tenant": "acme"})
     unselected = Message(subject="stays", body=b"stays", inferred=True)
     amqp10.publish(world, [rich(1), unselected], queue="old")
+    world.amqp.publish_many("old", map(str, range(20)), headers=NESTED | {"tenant": "acme"})
     assert warren_json(world, "move", "old", "new", "--header", "tenant=acme", "--yes")["messages"] == 21
     assert content(amqp10.take(world, "new", 1)[0]) == content(rich(1))
     rest = world.amqp.drain("new")
