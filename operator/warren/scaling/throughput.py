@@ -102,6 +102,8 @@ class Curve:
     """Whether the replicas have kept up until now."""
     proven: int = 0
     """The highest count that throughput was seen to follow."""
+    doubted: bool = False
+    """Whether the last measurement contradicted its point. One alone may be a hiccup."""
     changed_at: int = 0
     """The count at which all points were last dropped."""
     peak: Peak | None = None
@@ -154,9 +156,10 @@ class Curve:
             measuring = self.measuring.plus(measuring)
         same = next((point for point in self.points if point.is_at(replicas)), None)
         if same and (change := _change(same, measuring)) > 1:
-            # The period may hold the moment of the change, so it is dropped too.
-            peak = self.peak if change < CAREFUL_STEP else None
-            return Curve(changed_at=replicas, peak=peak)
+            if not self.doubted:
+                return replace(self, measuring=None, doubted=True)
+            # A shared database has its good and bad minutes, and they leave the peak near where it was.
+            return Curve(changed_at=replicas, peak=self.peak if change < STEP else None)
         # A count that finishes little is not waited for much longer than a lower one would take.
         expected = max((point.rate * measuring.seconds for point in lower), default=0.0)
         is_worse = expected >= FEWEST_MESSAGES and measuring.finished >= replicas / 2
@@ -165,12 +168,12 @@ class Curve:
         latest = same.plus(measuring) if same else measuring
         others = [point for point in self.points if point is not same]
         points = [latest, *(point for point in others if not _is_outdated(point, latest, others))]
-        return replace(curve, points=tuple(sorted(points)))._concluded(too_few, now)
+        return replace(curve, points=tuple(sorted(points)), doubted=False)._concluded(too_few, now)
 
     def _concluded(self, too_few: bool, now: float) -> "Curve":
         best, top = self.best, self.points[-1]
         if best is top:
-            if self._top_follows() and not (self.peak and top.replicas <= self.peak.replicas):
+            if self._top_follows() and not (self.peak and top.replicas < SLOW_STEP * self.peak.replicas):
                 return Curve(self.points, proven=max(self.proven, top.replicas))
             return self
         if not self.peak and not (too_few and self._is_contended()):

@@ -57,6 +57,16 @@ def test_the_peak_is_reported_with_its_numbers_and_survives_a_restart():
     assert f"best with 4, at {decision.peak.rate:g} messages a second" in event.message
 
 
+@pytest.mark.parametrize("seed", range(2))
+def test_a_database_that_is_slow_for_seconds_at_a_time_does_not_send_the_count_back_up(seed):
+    chance = random.Random(seed)
+    slowness = [chance.choice([1, 1, 1, 1.2, 2.5]) for _ in range(60)]
+    run = Simulation(replace(BAD_DAYS["contention"], shape=Shape(lambda t: 2, lambda t: slowness[int(t) // 6]))).run()
+    found_at = first_second(run.decisions, 0, lambda decision: decision.peak and decision.peak.replicas <= 5)
+    assert all(decision.peak for decision in run.decisions[found_at:])
+    assert max(run.replicas[found_at:]) <= 10
+
+
 def test_a_retry_stays_near_the_peak_when_pods_are_slow_to_start():
     run = Simulation(replace(BAD_DAYS["contention"], paused=range(30, 150), seconds=400), pod_start=20).run()
     found_at = first_second(run.decisions, 0, lambda decision: decision.peak and decision.peak.replicas == 4)
