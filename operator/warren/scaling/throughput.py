@@ -168,9 +168,9 @@ class Curve:
         latest = same.plus(measuring) if same else measuring
         others = [point for point in self.points if point is not same]
         points = [latest, *(point for point in others if not _is_outdated(point, latest, others))]
-        return replace(curve, points=tuple(sorted(points)), doubted=False)._concluded(too_few, now)
+        return replace(curve, points=tuple(sorted(points)), doubted=False)._concluded(too_few, period.growth > 0, now)
 
-    def _concluded(self, too_few: bool, now: float) -> "Curve":
+    def _concluded(self, too_few: bool, growing: bool, now: float) -> "Curve":
         best, top = self.best, self.points[-1]
         if best is top:
             if self._top_follows() and not (self.peak and top.replicas < SLOW_STEP * self.peak.replicas):
@@ -183,8 +183,9 @@ class Curve:
             peak = self.peak if 1 / REAL_CHANGE < peak.rate / self.peak.rate < REAL_CHANGE else peak
         if now < self.retry_at:
             return replace(self, peak=peak, proven=0, retry_at=min(self.retry_at, now + self.retry_after))
-        # Estimates go too, in case they hide a better count below.
-        lower = (point for point in self.points[: self.points.index(best)] if point.finished > ESTIMATE_WORTH)
+        # A lower point that is wrong can hide a better count. So estimates go too, and all while the backlog grows.
+        below = () if growing else self.points[: self.points.index(best)]
+        lower = (point for point in below if point.finished > ESTIMATE_WORTH)
         points, longer = (*lower, best), min(LONGEST_RETRY, 2 * self.retry_after)
         return replace(self, points=points, peak=peak, retry_at=math.inf, retry_after=longer)
 

@@ -67,6 +67,11 @@ def test_a_database_that_is_slow_for_seconds_at_a_time_does_not_send_the_count_b
     assert max(run.replicas[found_at:]) <= 10
 
 
+def test_the_slow_jobs_of_a_collapse_do_not_hide_the_peak_below_it():
+    run = Simulation(Load(Shape(lambda t: 4), 0.1, 10, 3, throughput=peaked(6, 1.5), seconds=150), delay=300).run()
+    assert run.decisions[-1].peak.replicas == 6
+
+
 def test_a_retry_stays_near_the_peak_when_pods_are_slow_to_start():
     run = Simulation(replace(BAD_DAYS["contention"], paused=range(30, 150), seconds=400), pod_start=20).run()
     found_at = first_second(run.decisions, 0, lambda decision: decision.peak and decision.peak.replicas == 4)

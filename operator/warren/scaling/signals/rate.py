@@ -89,7 +89,9 @@ class RateState:
         if period.saturated < SATURATED * period.seconds and not is_full:
             return curve.interrupted() if depth.ready else curve.with_estimate(period.flow.rate_out / rate, rate)
         too_few = period.growth > 0 or _catch_up(self, rate, target, meter.at) > self.replicas.count
-        return curve.with_period(period, consumers_each, 1 / rate, too_few=too_few, now=meter.at)
+        # After a step down, the slow jobs of the higher count are still running when the rate begins to recover.
+        job = 1 / min(rate, self.capacity.rate or rate)
+        return curve.with_period(period, consumers_each, job, too_few=too_few, now=meter.at)
 
     def _waiting(self, meter: Meter, served: float, target: float) -> tuple[Batch, ...]:
         now, waiting = meter.at, take_first(self.waiting, served)
