@@ -5,7 +5,7 @@ import shutil
 import sys
 from collections.abc import Iterable, Sequence
 
-from warren.operations.wording import counted as counted
+from warren.wording import counted as counted
 
 _LEAST_LAST_COLUMN = 24
 

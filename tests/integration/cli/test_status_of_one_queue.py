@@ -60,14 +60,14 @@ def test_each_cause_is_named(world, request):
     request.addfinalizer(keep_working(world))
 
     assert "keeps requeueing" in view_with(world, "looping", "RedeliveryLoop")["causes"][0]["message"]
-    eventually(lambda: view_with(world, "capped", "WorkerAtMaximum")["consumers"], interval=2)
+    eventually(lambda: view_with(world, "capped")["queue"]["secondsToDrain"], interval=2)
     shown = warren(world, "status", "capped").stdout
-    assert shown.splitlines()[2] == "Why messages are not moving:"
+    assert shown.splitlines()[2].startswith("The backlog is draining")
     assert ["capped-1", "127.0.0.1", world.rabbitmq.username, "1"] in [line.split()[:4] for line in shown.splitlines()]
     assert "Worker capped: 1 of 1 pods ready" in shown and "2 in 'capped.dlq'" in shown
     problems = {(each["name"], each["reason"]) for each in warren_json(world, "status")["problems"]}
     assert problems >= {("looping", "RedeliveryLoop"), ("broken", "PodsNotStarting"), ("full", "QueueFull")}
-    assert not problems & {("alone", "NoConsumer"), ("capped", "WorkerAtMaximum")}
+    assert not {name for name, _ in problems} & {"capped", "paused"}
 
     assert "add a Worker" in view_with(world, "alone", "NoConsumer")["causes"][0]["message"]
     assert "maxLength of 3" in view_with(world, "full", "QueueFull", "NoConsumer")["causes"][0]["message"]

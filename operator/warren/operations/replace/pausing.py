@@ -17,8 +17,8 @@ from warren.operations.errors import Failure
 from warren.operations.replace import readings
 from warren.operations.session import Session
 from warren.operations.transfer.queues import BrokerQueue
-from warren.operations.wording import counted
 from warren.topology.model.parking import REPLACING
+from warren.wording import counted
 
 _POLL_SECONDS = 0.5
 _PENDING = "Pending"

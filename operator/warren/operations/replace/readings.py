@@ -9,7 +9,7 @@ from warren.broker.depth import read_activity, read_totals
 from warren.broker.errors import NotRabbitMQ, Refused
 from warren.broker.management import READ_SECONDS
 from warren.broker.queues import STATISTICS, QueueReader
-from warren.broker.recent import read_alarms
+from warren.broker.statistics import read_alarms
 from warren.messages.safety import Hazard
 from warren.operations.replace.checks import by_name
 from warren.operations.transfer.queues import BrokerQueue

@@ -27,7 +27,7 @@ from warren.operations.transfer.running import (
     unwatched,
     warnings_of,
 )
-from warren.operations.wording import counted
+from warren.wording import counted
 
 _MOST_REPEATS = 3
 """For the messages that came out of turn."""

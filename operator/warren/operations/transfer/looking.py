@@ -16,7 +16,7 @@ from warren.messages.transfer import Inspect
 from warren.operations.errors import Failure
 from warren.operations.transfer.letters import DeadLetters
 from warren.operations.transfer.running import Watch, passed_over, run_transfer, unwatched, warnings_of
-from warren.operations.wording import counted
+from warren.wording import counted
 
 PREVIEW_BYTES = 256
 

@@ -8,8 +8,8 @@ from warren.broker.depth import read_totals
 from warren.broker.snapshot import with_totals
 from warren.messages.progress import Outcome, Progress
 from warren.operations.transfer.queues import BrokerQueue
-from warren.operations.wording import counted
 from warren.topology.kinds import wait_queues
+from warren.wording import counted
 
 # RabbitMQ counts the messages that are not ready every 5 s.
 _STALE_SECONDS = 6.0

@@ -19,7 +19,7 @@ from warren.messages.target import Send
 from warren.messages.transfer import Discard, Inspect, Transfer
 from warren.operations.errors import Failure
 from warren.operations.transfer.queues import BrokerQueue
-from warren.operations.wording import counted
+from warren.wording import counted
 
 
 class Task(Protocol):

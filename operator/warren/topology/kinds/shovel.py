@@ -29,14 +29,14 @@ _FIELDS = {
     "src-prefetch-count": "prefetch",
     **{f"{side}-{key}": f"{end}.{field}" for side, end in _SIDES.items() for key, field in _END_FIELDS.items()},
 }
+_BLOCKED = "its destination has a memory or disk alarm, and blocks publishers. It goes on when the alarm clears"
 
 
 def _parse(rows: list[Json], statuses: list[Json] | None) -> dict[str, Link]:
     def report(row: Json) -> links.LinkReport:
-        runs = row.get("state") in ("running", "flow")
-        return links.LinkReport(
-            row["name"], None if runs else links.cause(row.get("reason")), row.get("state") == "terminated"
-        )
+        state = row.get("state")
+        fault = _BLOCKED if state == "blocked" else links.cause(row.get("reason"))
+        return links.LinkReport(row["name"], None if state in ("running", "flow") else fault, state == "terminated")
 
     return links.parse_links(rows, None if statuses is None else map(report, statuses))
 

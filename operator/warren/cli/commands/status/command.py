@@ -16,11 +16,12 @@ def status(
     watch: Annotated[bool, typer.Option("--watch", "-w", help="Keep it up to date until Ctrl-C.")] = False,
     output: Format = Output.text,
     all_namespaces: Annotated[bool, typer.Option("--all-namespaces", "-A", help="Look in every namespace.")] = False,
+    everything: Annotated[bool, typer.Option("--all", help="Shorten no list, however long.")] = False,
 ) -> None:
-    """Show queues with depth, consumers, dead letters and workers.
+    """Show what needs attention, and then queues with depth, rates, dead letters and workers.
 
-    Problems come first. Queues that were retained when their resource was deleted are shown too. For one Queue, it
-    first says why its messages are not moving, if they are not.
+    Streams, links, unroutable messages and what was retained when its resource was deleted are shown too. For one
+    Queue, it first says why its messages fail or wait, if they do.
 
     \b
     Example:
@@ -33,4 +34,5 @@ def status(
     from warren.cli import session
     from warren.cli.commands.status import render
 
-    session.run(access, lambda s: render.show(s, queue, all_namespaces=all_namespaces, output=output, watch=watch))
+    options = render.Options(queue, all_namespaces, everything, output, watch)
+    session.run(access, lambda s: render.show(s, options))

@@ -1,13 +1,12 @@
-"""What `warren status QUEUE` shows, as one value, and its text."""
+"""The text of `warren status QUEUE`."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
 
-from warren.api.base import Json
-from warren.broker.recent import WINDOW_SECONDS, Consumer, RecentCounts
-from warren.cli.commands.status.causes import Cause, WorkerState
-from warren.cli.commands.status.overview import Problem, Row
+from warren.cli.commands.status.words import duration, finding, number, rate
 from warren.cli.output import counted, table
+from warren.diagnosis.causes import HUNG_SECONDS
+from warren.diagnosis.history import RATE_SECONDS, Trend
+from warren.diagnosis.report import Consumer, QueueDiagnosis, QueueRow, Role, WorkerRow
 
 _CONSUMERS_SHOWN = 20
 _BEHIND_A_SCALE = {
@@ -18,78 +17,18 @@ _BEHIND_A_SCALE = {
 }
 
 
-@dataclass(frozen=True)
-class Rates:
-    """Messages a second, averaged over `WINDOW_SECONDS`."""
-
-    published: float
-    delivered: float
-    acknowledged: float
-    redelivered: float
-
-
-def rates_of(counters: RecentCounts | None) -> Rates | None:
-    return Rates(*(round(count / WINDOW_SECONDS, 2) for count in vars(counters).values())) if counters else None
-
-
-@dataclass(frozen=True)
-class WorkerDetail:
-    namespace: str
-    name: str
-    ready_replicas: int | None
-    replicas: int | None
-    desired_replicas: int | None
-    min_replicas: int
-    max_replicas: int
-    rate_per_replica: float | None
-    last_scale: Json | None
-
-
-def worker_detail(worker: WorkerState) -> WorkerDetail:
-    resource, pods = worker
-    assert resource.spec is not None
-    status, spec = resource.status, resource.spec
-    return WorkerDetail(
-        resource.namespace,
-        resource.name,
-        status.get("readyReplicas") if pods is None else sum(pod.ready for pod in pods),
-        status.get("replicas"),
-        status.get("desiredReplicas"),
-        spec.min_replicas,
-        spec.max_replicas,
-        status.get("ratePerReplica"),
-        status.get("lastScale"),
-    )
-
-
-@dataclass(frozen=True)
-class QueueView:
-    causes: tuple[Cause, ...]
-    """Why messages are not moving."""
-    problems: tuple[Problem, ...]
-    """Of the Queue, its Broker and its Workers."""
-    queue: Row
-    rates: Rates | None
-    consumers: tuple[Consumer, ...]
-    workers: tuple[WorkerDetail, ...]
-    unread: tuple[str, ...]
-
-
-def number(count: int | None) -> str:
-    return "?" if count is None else f"{count:,}"
-
-
-def queue_lines(view: QueueView) -> list[str]:
+def queue_lines(view: QueueDiagnosis) -> list[str]:
     row = view.queue
     where = f" in vhost {row.vhost!r}" if row.vhost else ""
     lines = [f"Queue {row.namespace}/{row.name} ({row.queue!r}{where}): {row.status}", ""]
     if view.causes:
-        lines += ["Why messages are not moving:", *(f"  {each.reason}. {each.message}" for each in view.causes)]
+        heading = "What needs attention:" if any(each.needs_somebody for each in view.causes) else "Why messages wait:"
+        lines += [heading, *(f"  {finding(cause)}" for cause in view.causes)]
     else:
-        lines.append(_summary(view))
+        lines.append(_summary(row))
     if view.problems:
-        lines += ["", "Problems:", *(f"  {p.kind} {p.name}: {p.reason}. {p.message}" for p in view.problems)]
-    lines += ["", *(f"{name + ':':<14}{text}" for name, text in _facts(view))]
+        lines += ["", "Problems:", *(f"  {each.kind} {each.name}: {finding(each)}" for each in view.problems)]
+    lines += ["", *(f"{name + ':':<14}{text}" for name, text in _facts(row))]
     if view.consumers:
         shown = map(_consumer_cells, view.consumers[:_CONSUMERS_SHOWN])
         lines += ["", *table(("POD", "ADDRESS", "USER", "PREFETCH", "ACK", "ACTIVE", "CONSUMER"), shown)]
@@ -100,29 +39,43 @@ def queue_lines(view: QueueView) -> list[str]:
     return lines
 
 
-def _summary(view: QueueView) -> str:
-    row = view.queue
+def _summary(row: QueueRow) -> str:
+    dead = f" {counted(row.dead_letters, 'message')} failed for good." if row.dead_letters else ""
+    return _state(row) + dead
+
+
+def _state(row: QueueRow) -> str:
+    if row.role is Role.STREAM:
+        return "It is a stream: messages stay when they are read, so it has no backlog."
     if row.ready is None:
         return "Whether messages are moving is not known."
-    if view.rates and view.rates.delivered and (view.rates.acknowledged or not row.unacknowledged):
-        return (
-            "Messages are moving." if row.ready or row.unacknowledged else "Messages are moving, and none is waiting."
-        )
+    if row.role is Role.DELAY:
+        return "It is a delay queue: messages wait here until their TTL ends, so it needs no consumer."
+    if row.role is Role.HOLDING and not row.consumers:
+        return "It keeps dead letters or unroutable messages, so it needs no consumer."
+    if row.seconds_to_drain is not None:
+        return f"The backlog is draining, and will be gone in about {duration(row.seconds_to_drain)}."
+    if row.rate_out:
+        waits = row.ready or row.unacknowledged or row.delayed
+        return "Messages are moving." if waits else "Messages are moving, and none is waiting."
     if row.ready or row.unacknowledged:
-        return f"No cause of a stall shows. A hung consumer shows after {WINDOW_SECONDS} s."
+        return f"No cause of a stall shows. A hung consumer shows after {HUNG_SECONDS} s."
     return "Messages are waiting for their retries." if row.delayed else "The queue is empty."
 
 
-def _facts(view: QueueView) -> Iterator[tuple[str, str]]:
-    row = view.queue
-    yield "Messages", f"{number(row.ready)} ready, {number(row.unacknowledged)} unacknowledged"
-    if view.rates:
-        rates = ", ".join(f"{rate:,.10g} {what}" for what, rate in vars(view.rates).items())
-        yield "Per second", f"{rates} (last {WINDOW_SECONDS} s)"
+def _facts(row: QueueRow) -> Iterator[tuple[str, str]]:
+    if row.role is not Role.STREAM:
+        trend = f", {row.trend}" if row.trend in (Trend.GROWING, Trend.DRAINING) else ""
+        yield "Messages", f"{number(row.ready)} ready, {number(row.unacknowledged)} unacknowledged{trend}"
+    if row.rates:
+        rates = f"{rate(row.rate_in)} in, {rate(row.rate_out)} finished, {rate(row.rates.redelivered)} redelivered"
+        yield "Per second", f"{rates} (last {RATE_SECONDS} s)"
+    if row.failure_ratio:
+        yield "Failing", f"{row.failure_ratio:.0%} of deliveries"
     if row.delayed:
         yield "Retries", f"{row.delayed:,} waiting"
     if row.dead_letter_queue:
-        hint = f". See them: warren dlq list {row.name}" if row.dead_letters else ""
+        hint = f". See them: warren dlq summary {row.name}" if row.dead_letters else ""
         yield "Dead letters", f"{number(row.dead_letters)} in {row.dead_letter_queue!r}{hint}"
     yield "Consumers", number(row.consumers)
 
@@ -132,10 +85,10 @@ def _consumer_cells(each: Consumer) -> tuple[object, ...]:
     return each.pod, each.address, each.user, each.prefetch or "unlimited", ack, active, each.tag
 
 
-def _worker_lines(worker: WorkerDetail) -> Iterator[str]:
+def _worker_lines(worker: WorkerRow) -> Iterator[str]:
     yield (
         f"Worker {worker.name}: {number(worker.ready_replicas)} of {number(worker.desired_replicas)} pods ready, "
-        f"scaling from {worker.min_replicas} to {worker.max_replicas}"
+        f"minimum {worker.min_replicas}, maximum {worker.max_replicas}{', paused' if worker.paused else ''}"
     )
     if worker.rate_per_replica is not None:
         yield f"  One replica handles about {worker.rate_per_replica:g} messages a second."

@@ -1,207 +1,150 @@
-"""What `warren status` shows, as one value that is printed as text or as data."""
+"""The text of `warren status`: what needs somebody, then a table for each kind that moves messages."""
 
-from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Mapping, Sequence
 
-from warren.api.conditions import Reason, ready_condition, recorded_risks
-from warren.api.following import followed_queues
-from warren.api.kinds import QUEUE, WORKER
-from warren.api.resource import Ref, Resource, is_kind
-from warren.api.worker import WorkerSpec
-from warren.topology.model.parking import REPLACING
+from warren.api.conditions import Reason
+from warren.cli.commands.status.words import finding, number, rate, trend
+from warren.cli.output import counted, table
+from warren.diagnosis.report import Diagnosis, Problem, QueueRow, Role, State, WorkerReplicas, WorkerRow
 
-PENDING = "Pending"
-DELETING = "Deleting"
-RETAINED = "Retained"
-MISSING = "Missing"
-BEING_REPLACED = "Replacing"
+MOST_ROWS = 30
+MOST_PROBLEMS = 15
+_NAMES_SHOWN = 3
+# These columns appear only when some row has something to say in them.
+_OPTIONAL = ("DELAYED", "IN/S", "OUT/S", "FAILING", "TREND")
+
+Cells = Mapping[str, object]
 
 
-class Depth(NamedTuple):
-    """None is unknown, never zero."""
-
-    ready: int | None = None
-    unacknowledged: int | None = None
-    delayed: int | None = None
-    consumers: int | None = None
-
-    @property
-    def held(self) -> int | None:
-        return None if self.ready is None else self.ready + (self.unacknowledged or 0) + (self.delayed or 0)
-
-
-@dataclass(frozen=True)
-class VhostState:
-    depths: Mapping[str, Depth]
-    """An entry for every queue that exists."""
-    retained: Mapping[str, str | None] = field(default_factory=dict)
-    """The retained queues, each with its dead-letter queue."""
-    retained_objects: Sequence[tuple[str, str]] = ()
-    """What is retained of the other kinds: the kind, and the name on the broker."""
-
-
-class VhostId(NamedTuple):
-    broker: Ref
-    vhost: str
-
-
-@dataclass(frozen=True)
-class Problem:
-    kind: str
-    namespace: str
-    name: str
-    reason: str
-    message: str
-
-
-@dataclass(frozen=True)
-class WorkerReplicas:
-    namespace: str
-    name: str
-    replicas: int | None
-    desired_replicas: int | None
-    ready_replicas: int | None
+def overview_lines(view: Diagnosis, namespace: str | None, *, everything: bool = False) -> list[str]:
+    """`namespace` is None for all of them. Without `everything`, long lists give way to a count."""
+    lines = [_headline(view, namespace)]
+    if view.problems:
+        lines += ["", "Problems:", *_problems(view.problems, namespace is None, everything)]
+    queues = view.queues if everything or len(view.queues) <= MOST_ROWS else sorted(view.queues, key=_urgency)
+    shown = {(each.namespace, each.name) for row in view.queues for each in row.workers}
+    workers = [each for each in view.workers if each.other_queues or (each.namespace, each.name) not in shown]
+    exchanges = [each for each in view.exchanges if each.unroutable_queue]
+    tables: dict[str, list[Cells]] = {
+        "queue": [_queue(row) for row in queues],
+        "Worker": [_worker(row) for row in sorted(workers, key=lambda row: -(row.backlog or 0))],
+        "SuperStream": [
+            _named("SUPERSTREAM", row.namespace, row.name, row.vhost, row.status)
+            | {"PARTITIONS": row.partitions, "MESSAGES": number(row.messages)}
+            for row in view.super_streams
+        ],
+        "Exchange": [
+            _named("EXCHANGE", row.namespace, row.name, row.vhost, row.status)
+            | {"UNROUTABLE": number(row.unroutable_messages)}
+            for row in sorted(exchanges, key=lambda row: -(row.unroutable_messages or 0))
+        ],
+        "link": [
+            _named("LINK", row.namespace, f"{row.kind.lower()}/{row.name}", row.vhost, row.status)
+            for row in sorted(view.links, key=lambda row: row.status == Reason.READY)
+        ],
+    }
+    for noun, rows in tables.items():
+        if rows:
+            lines += ["", *_table(rows if everything else rows[:MOST_ROWS], namespace is None)]
+        if len(rows) > MOST_ROWS and not everything:
+            lines.append(f"and {counted(len(rows) - MOST_ROWS, f'more {noun}')}, which --all shows")
+    if any(row.status == State.RETAINED for row in view.queues):
+        lines += ["", "A retained queue has no resource, but keeps filling. Apply its manifest again, or delete it."]
+    if view.retained:
+        lines += [
+            "",
+            "Retained, and still in effect with no resource. Apply the manifest again, or delete it on RabbitMQ:",
+        ]
+        objects = [f"  {o.kind} {o.name!r} in vhost {o.vhost!r} of Broker {o.broker}" for o in view.retained]
+        lines += objects if everything else _at_most(objects, MOST_ROWS)
+    return lines
 
 
-@dataclass(frozen=True)
-class Row:
-    namespace: str | None
-    name: str | None
-    """The name of the Queue resource. A retained queue has none."""
-    queue: str
-    broker: str
-    vhost: str | None
-    status: str
-    ready: int | None
-    unacknowledged: int | None
-    delayed: int | None
-    consumers: int | None
-    dead_letter_queue: str | None
-    dead_letters: int | None
-    workers: tuple[WorkerReplicas, ...] = ()
+def _headline(view: Diagnosis, namespace: str | None) -> str:
+    retained = sum(row.status == State.RETAINED for row in view.queues)
+    # Queues may share a dead-letter queue, and Exchanges a queue for unroutable messages.
+    dead = {(row.broker, row.vhost, row.dead_letter_queue): row.dead_letters or 0 for row in view.queues}
+    unroutable = {(row.broker, row.vhost, row.unroutable_queue): row.unroutable_messages or 0 for row in view.exchanges}
+    counts = {
+        "problem": sum(not problem.follows_from for problem in view.problems),
+        "dead letter": sum(dead.values()),
+        "unroutable message": sum(unroutable.values()),
+    }
+    parts = [counted(len(view.queues) - retained, "Queue") + (f" in namespace {namespace}" if namespace else "")]
+    parts += [counted(count, noun) for noun, count in counts.items() if count]
+    retained += len(view.retained)
+    return ", ".join(parts) + (f", {retained:,} retained" if retained else "")
 
 
-@dataclass(frozen=True)
-class RetainedObject:
-    kind: str
-    name: str
-    broker: str
-    vhost: str
+def _at_most(lines: list[str], most: int) -> list[str]:
+    return lines if len(lines) <= most else [*lines[:most], f"  and {len(lines) - most:,} more, which --all shows"]
 
 
-@dataclass(frozen=True)
-class Overview:
-    problems: tuple[Problem, ...]
-    queues: tuple[Row, ...]
-    unread: tuple[str, ...]
-    """What could not be looked up, and why."""
-    retained: tuple[RetainedObject, ...] = ()
-    """Retained queues are among the rows instead."""
+def _problems(problems: Sequence[Problem], all_namespaces: bool, everything: bool) -> Iterator[str]:
+    own = [problem for problem in problems if everything or not problem.follows_from]
+    # Among many, one message stands for all of its reason, so that a rare problem is not pushed off the screen.
+    is_crowded = len(own) > MOST_PROBLEMS and not everything
+    groups: defaultdict[tuple[str, str, str], list[Problem]] = defaultdict(list)
+    for problem in own:
+        groups[problem.kind, problem.reason, "" if is_crowded else problem.message].append(problem)
+    lines = []
+    for group in groups.values():
+        names = list(dict.fromkeys(f"{p.namespace}/{p.name}" if all_namespaces else p.name for p in group))
+        count = len(names) if everything else _NAMES_SHOWN if len({p.message for p in group}) == 1 else 1
+        more = f" and {len(names) - count:,} more" if len(names) > count else ""
+        lines.append(f"  {group[0].kind} {', '.join(names[:count])}{more}: {finding(group[0])}")
+    yield from lines if everything else _at_most(lines, MOST_PROBLEMS)
+    consequences = Counter(problem.follows_from for problem in problems if problem.follows_from and not everything)
+    if consequences:
+        source = next(iter(consequences)) if len(consequences) == 1 else "these"
+        yield f"  {counted(consequences.total(), 'more problem')} will go with the trouble of {source}: see --all."
 
 
-def problem_of(resource: Resource[Any]) -> Problem | None:
-    ready = ready_condition(resource.status)
-    if resource.deleted_at is not None:
-        return Problem(
-            *resource.ref,
-            DELETING,
-            "It is being deleted. If that takes over 90 s, check its Broker and its finalizers.",
-        )
-    if replaced := resource.annotations.get(REPLACING):
-        namespace, _, name = replaced.partition("/")
-        remedy = f"If that command is not running, finish its work: warren replace {name} -n {namespace}"
-        return Problem(*resource.ref, BEING_REPLACED, f"warren replace has begun on Queue {name}. {remedy}")
-    if ready is None or resource.status.get("observedGeneration") != resource.generation:
-        return Problem(*resource.ref, PENDING, "The operator has not seen this version yet. If that lasts, check it.")
-    return None if ready["status"] == "True" else Problem(*resource.ref, ready["reason"], ready["message"])
+def _urgency(row: QueueRow) -> tuple[object, ...]:
+    return row.urgency, -(row.ready or 0), -(row.rate_in or 0)
 
 
-def in_order(problems: Iterable[Problem]) -> tuple[Problem, ...]:
-    """Brokers come first, since their problems cause those of their resources."""
-    return tuple(sorted(problems, key=lambda p: (p.kind != "Broker", p.namespace, p.kind, p.name)))
+def _table(rows: Sequence[Cells], all_namespaces: bool) -> list[str]:
+    useful = {heading: any(row.get(heading) not in (None, "0", "?") for row in rows) for heading in _OPTIONAL}
+    useful["IN/S"] = useful["OUT/S"] = useful["IN/S"] or useful["OUT/S"]
+    useful |= {"NAMESPACE": all_namespaces, "VHOST": len({row.get("VHOST") for row in rows} - {None}) > 1}
+    headings = [heading for heading in rows[0] if useful.get(heading, True)]
+    return table(headings, ([row[heading] for heading in headings] for row in rows))
 
 
-def workers_by_queue(resources: Iterable[Resource[Any]]) -> dict[Ref, list[Resource[WorkerSpec]]]:
-    known = {resource.ref: resource for resource in resources}
-    workers: defaultdict[Ref, list[Resource[WorkerSpec]]] = defaultdict(list)
-    for worker in known.values():
-        if is_kind(worker, WORKER):
-            for queue in followed_queues(worker, known):
-                workers[queue].append(worker)
-    return workers
+def _named(heading: str, namespace: str | None, name: str, vhost: str | None, status: str) -> dict[str, object]:
+    return {"NAMESPACE": namespace, heading: name, "VHOST": vhost, "STATUS": status}
 
 
-def _replicas(worker: Resource[WorkerSpec]) -> WorkerReplicas:
-    counts = map(worker.status.get, ("replicas", "desiredReplicas", "readyReplicas"))
-    return WorkerReplicas(worker.namespace, worker.name, *counts)
+def _replicas(worker: WorkerReplicas | WorkerRow) -> str:
+    if worker.paused:
+        return "paused" if worker.replicas is None else f"{worker.replicas:,} (paused)"
+    text, ready = f"{number(worker.replicas)}/{number(worker.desired_replicas)}", worker.ready_replicas
+    return f"{text} ({ready} ready)" if ready is not None and ready < (worker.replicas or 0) else text
 
 
-def _row(
-    where: VhostId | None, broker: Ref, state: VhostState | None, queue: str, dead: str | None, **rest: Any
-) -> Row:
-    depths = state.depths if state else {}
-    return Row(
-        queue=queue,
-        broker=f"{broker.namespace}/{broker.name}",
-        vhost=where.vhost if where else None,
-        dead_letter_queue=dead,
-        dead_letters=depths.get(dead, Depth()).held if dead else None,
-        **depths.get(queue, Depth())._asdict(),
-        **rest,
-    )
+def _queue(row: QueueRow) -> Cells:
+    status = f"{row.status} ({row.role})" if row.role in (Role.DELAY, Role.STREAM) else row.status
+    counts = {"READY": row.ready, "UNACKED": row.unacknowledged, "DELAYED": row.delayed}
+    return {
+        **_named("QUEUE", row.namespace, row.name or row.queue, row.vhost, status),
+        **{heading: None if row.role is Role.STREAM else number(count) for heading, count in counts.items()},
+        "IN/S": rate(row.rate_in),
+        "OUT/S": rate(row.rate_out),
+        "FAILING": f"{row.failure_ratio:.0%}" if (row.failure_ratio or 0) >= 0.01 else None,
+        "TREND": trend(row),
+        "CONSUMERS": number(row.consumers),
+        "DEAD": number(row.dead_letters) if row.dead_letter_queue else None,
+        "WORKERS": ", ".join(f"{worker.name} {_replicas(worker)}" for worker in row.workers) or None,
+    }
 
 
-def _sort_key(row: Row) -> tuple[object, ...]:
-    healthy = row.status in (Reason.READY, RETAINED)
-    return healthy, not row.dead_letters, row.status != RETAINED, row.namespace or "", row.name or row.queue
-
-
-def overview(
-    resources: Iterable[Resource[Any]],
-    vhosts: Mapping[Ref, VhostId],
-    states: Mapping[VhostId, VhostState],
-    unread: Sequence[str],
-) -> Overview:
-    """`vhosts` tells where each Queue's queue is, if that is known and the Queue may use it."""
-    resources = list(resources)
-    problems = {r.ref: problem for r in resources if (problem := problem_of(r))}
-    workers = workers_by_queue(resources)
-    rows = []
-    for queue in resources:
-        if queue.ref.kind != QUEUE.name or queue.broker is None:
-            continue
-        where = vhosts.get(queue.ref)
-        found = states.get(where) if where else None
-        if found and queue.object_name not in found.depths and queue.ref not in problems:
-            message = f"There is no queue {queue.object_name!r} on the broker. The operator restores it, if it runs."
-            problems[queue.ref] = Problem(*queue.ref, MISSING, message)
-        rows.append(
-            _row(
-                where,
-                queue.broker,
-                found,
-                queue.object_name,
-                queue.status.get("deadLetterQueue"),
-                namespace=queue.namespace,
-                name=queue.name,
-                status=problems[queue.ref].reason if queue.ref in problems else Reason.READY.value,
-                workers=tuple(map(_replicas, workers.get(queue.ref, ()))),
-            )
-        )
-    for where, found in states.items():
-        for name, dead in found.retained.items():
-            rows.append(_row(where, where.broker, found, name, dead, namespace=None, name=None, status=RETAINED))
-    risks = (Problem(*resource.ref, *risk) for resource in resources for risk in recorded_risks(resource.status))
-    retained = tuple(
-        RetainedObject(kind, name, f"{where.broker.namespace}/{where.broker.name}", where.vhost)
-        for where, found in sorted(states.items())
-        for kind, name in found.retained_objects
-    )
-    return Overview(
-        in_order([*problems.values(), *risks]),
-        tuple(sorted(rows, key=_sort_key)),
-        tuple(dict.fromkeys(unread)),
-        retained,
-    )
+def _worker(row: WorkerRow) -> Cells:
+    names = [*(name.partition("/")[2] for name in row.queues), *(queue.queue for queue in row.other_queues)]
+    more = f" and {len(names) - _NAMES_SHOWN:,} more" if len(names) > _NAMES_SHOWN else ""
+    return _named("WORKER", row.namespace, row.name, None, row.status) | {
+        "REPLICAS": _replicas(row),
+        "BACKLOG": number(row.backlog),
+        "QUEUES": ", ".join(names[:_NAMES_SHOWN]) + more or None,
+    }

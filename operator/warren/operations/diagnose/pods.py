@@ -1,26 +1,17 @@
 """A Worker's pods, and why one is not ready."""
 
-from dataclasses import dataclass
 from datetime import datetime
 
 from warren.api.base import Json
 from warren.api.resource import Resource
 from warren.api.worker import WorkerSpec
+from warren.diagnosis.facts import Pod
+from warren.diagnosis.workers import SLOW_START_SECONDS
 from warren.kube import workloads
 from warren.kube.client import Kube, path
 from warren.kube.deployments import LABEL, label_value
 
-SLOW_START_SECONDS = 60
 _NORMAL_WAITS = ("ContainerCreating", "PodInitializing")
-
-
-@dataclass(frozen=True)
-class Pod:
-    name: str
-    addresses: tuple[str, ...]
-    ready: bool
-    problem: str | None
-    """Why it does not start. None for a pod that is ready, or has only just been created."""
 
 
 async def read_pods(kube: Kube, worker: Resource[WorkerSpec], now: float) -> tuple[Pod, ...] | None:

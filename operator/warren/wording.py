@@ -1,4 +1,4 @@
-"""Phrases that the messages of operations and commands share."""
+"""Phrases that messages for users share."""
 
 
 def counted(count: int, noun: str) -> str:

@@ -1,0 +1,31 @@
+"""Diagnoses again and again."""
+
+import asyncio
+from collections.abc import AsyncIterator
+
+from warren import clock
+from warren.diagnosis.report import Diagnosis, QueueDiagnosis
+from warren.kube.errors import KubeError
+from warren.operations.connection import explain
+from warren.operations.diagnose.observer import Observer
+from warren.operations.errors import Failure
+
+WATCH_SECONDS = 2.0
+
+
+async def diagnoses(observer: Observer, queue: str | None = None) -> AsyncIterator[Diagnosis | QueueDiagnosis]:
+    """Of everything, or of one Queue. An error in the first is raised. A later one is told in `unread`."""
+
+    async def read() -> Diagnosis | QueueDiagnosis:
+        return await (observer.everything() if queue is None else observer.one_queue(queue))
+
+    found, took = await read(), 0.0
+    while True:
+        yield found
+        await asyncio.sleep(max(WATCH_SECONDS, 2 * took))
+        start = clock.monotonic()
+        try:
+            found = await read()
+        except (KubeError, Failure) as error:
+            found = Diagnosis(unread=(explain(error) if isinstance(error, KubeError) else str(error),))
+        took = clock.monotonic() - start
