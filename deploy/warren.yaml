@@ -3353,8 +3353,8 @@ spec:
             properties:
               adopt:
                 default: false
-                description: Take over a user that exists. Only in the Broker's namespace;
-                  needs passwordSecretRef.
+                description: Take over a user that exists, given its password. Only
+                  in the Broker's namespace.
                 type: boolean
               brokerRef:
                 default:
@@ -3610,6 +3610,27 @@ spec:
                       self.topicPermissions.exists_one(b, a.exchange == b.exchange))'
                 maxItems: 16
                 type: array
+              passwordHashSecretRef:
+                description: 'Instead: a Secret with RabbitMQ''s hash of the password.
+                  Warren''s Secret then has none.'
+                nullable: true
+                properties:
+                  key:
+                    default: passwordHash
+                    description: The Secret's key that holds the hash, as RabbitMQ
+                      exports it.
+                    type: string
+                  name:
+                    description: The name of the Secret, in this resource's namespace.
+                    maxLength: 253
+                    type: string
+                    x-kubernetes-validations:
+                    - message: 'must be a Kubernetes name: use lower-case letters,
+                        digits, ''-'' and ''.'''
+                      rule: self.matches(r'^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$')
+                required:
+                - name
+                type: object
               passwordSecretRef:
                 description: A Secret with the password. By default Warren generates
                   one, and then keeps it.
@@ -3630,6 +3651,10 @@ spec:
                 required:
                 - name
                 type: object
+              passwordless:
+                description: 'Instead: no password, for logins by certificate or the
+                  like.'
+                type: boolean
               permissions:
                 description: Patterns to grant besides consume and publish.
                 nullable: true
@@ -3668,6 +3693,51 @@ spec:
                       && !self.startsWith(''warren.unroutable.'')'
                 maxItems: 256
                 type: array
+              rotation:
+                description: When Warren replaces a password that it has generated.
+                nullable: true
+                properties:
+                  every:
+                    description: How often to change to a new login. By default, only
+                      when warren.dev/rotate changes.
+                    maxLength: 64
+                    type: string
+                    x-kubernetes-validations:
+                    - message: must be a duration with units, largest first, such
+                        as 500ms, 2s, 1h30m or 7d
+                      rule: (self != '' && self.matches('^(?:([0-9]{1,4})d)?(?:([0-9]{1,5}(?:[.][0-9]{1,3})?)h)?(?:([0-9]{1,7}(?:[.][0-9]{1,3})?)m)?(?:([0-9]{1,9}(?:[.][0-9]{1,3})?)s)?(?:([0-9]{1,12})ms)?$'))
+                    - message: 'must be at least 1s: each rotation restarts the pods'
+                      rule: '!(self != '''' && self.matches(''^(?:([0-9]{1,4})d)?(?:([0-9]{1,5}(?:[.][0-9]{1,3})?)h)?(?:([0-9]{1,7}(?:[.][0-9]{1,3})?)m)?(?:([0-9]{1,9}(?:[.][0-9]{1,3})?)s)?(?:([0-9]{1,12})ms)?$''))
+                        || timestamp((self.contains(''d'') ? int(self.split(''d'')[0])
+                        : 0) * 86400) + duration(''0s'' + self.substring(self.indexOf(''d'')
+                        + 1)) >= timestamp(0) + duration(''1s'')'
+                  overlap:
+                    default: 10m
+                    description: The least time for which the old login stays valid.
+                    maxLength: 64
+                    type: string
+                    x-kubernetes-validations:
+                    - message: must be a duration with units, largest first, such
+                        as 500ms, 2s, 1h30m or 7d
+                      rule: (self != '' && self.matches('^(?:([0-9]{1,4})d)?(?:([0-9]{1,5}(?:[.][0-9]{1,3})?)h)?(?:([0-9]{1,7}(?:[.][0-9]{1,3})?)m)?(?:([0-9]{1,9}(?:[.][0-9]{1,3})?)s)?(?:([0-9]{1,12})ms)?$'))
+                type: object
+              secretMetadata:
+                description: Labels and annotations for Warren's Secret.
+                nullable: true
+                properties:
+                  annotations:
+                    additionalProperties:
+                      type: string
+                    description: Annotations for the Secret.
+                    nullable: true
+                    type: object
+                  labels:
+                    additionalProperties:
+                      type: string
+                    description: Labels for the Secret.
+                    nullable: true
+                    type: object
+                type: object
               secretName:
                 description: The Secret that Warren writes; <metadata.name>-rabbitmq
                   by default.
@@ -3786,9 +3856,24 @@ spec:
               rule: has(self.name) == has(oldSelf.name) && (!has(self.name) || self.name
                 == oldSelf.name)
             - fieldPath: .adopt
-              message: 'adopt needs passwordSecretRef, or the user''s applications
-                would lose their password: add it'
-              rule: '!self.adopt || has(self.passwordSecretRef)'
+              message: 'adopt needs passwordSecretRef, passwordHashSecretRef or passwordless,
+                or the user''s applications would lose their password: add one'
+              rule: '!self.adopt || has(self.passwordSecretRef) || has(self.passwordHashSecretRef)
+                || (has(self.passwordless) && self.passwordless)'
+            - message: give only one of passwordSecretRef, passwordHashSecretRef and
+                passwordless
+              rule: '[has(self.passwordSecretRef), has(self.passwordHashSecretRef),
+                (has(self.passwordless) && self.passwordless)].filter(given, given).size()
+                <= 1'
+            - fieldPath: .rotation
+              message: 'only a password that Warren generates can be rotated: remove
+                rotation, or else passwordSecretRef, passwordHashSecretRef and passwordless'
+              rule: '!has(self.rotation) || !(has(self.passwordSecretRef) || has(self.passwordHashSecretRef)
+                || (has(self.passwordless) && self.passwordless))'
+            - fieldPath: .name
+              message: 'must not end in ~warren, which marks a User''s second login:
+                give the name without it'
+              rule: '!has(self.name) || !self.name.endsWith(''~warren'')'
             - fieldPath: .topicPermissions
               message: 'an exchange is listed twice: join its patterns with |'
               rule: '!has(self.topicPermissions) || self.topicPermissions.all(a, self.topicPermissions.exists_one(b,
@@ -3887,11 +3972,18 @@ spec:
                 required:
                 - rabbitmq
                 type: object
+              previousUsername:
+                description: The login from before a rotation, while it is valid.
+                type: string
               secretName:
                 description: The Secret that holds its credentials.
                 type: string
+              secretWrittenFor:
+                description: This resource's uid when its Secret was written. It tells
+                  a deleted Secret from a restore.
+                type: string
               username:
-                description: The name on the broker.
+                description: The name of the login that its Secret holds.
                 type: string
             type: object
         type: object

@@ -328,6 +328,13 @@ def _user(number):
     }
 
 
+def _rotation(number):
+    return {
+        "rotation": {"every": f"{number}h", "overlap": f"{number}m"},
+        "secretMetadata": {"labels": {"take": str(number)}, "annotations": {"take": str(number)}},
+    }
+
+
 def _vhost(number):
     return {
         "description": f"Take {number}",
@@ -417,6 +424,16 @@ _AROUND = (
     ),
     _edit("settings", "Vhost/own", "holding", _vhost(1), _vhost(2), beside={"Vhost/own": {"name": "$vhost"}}),
     _edit("rights", "User/app", "routing", _user(1), _user(2), beside={"User/app": {"publish": ["orders"]}}),
+    _edit("rotation", "User/app", "routing", _rotation(1), _rotation(2), beside={"User/app": {"publish": ["orders"]}}),
+    _edit("passwordless", "User/app", "routing", {"passwordless": True}, beside={"User/app": {"publish": ["orders"]}}),
+    _edit(
+        "hash",
+        "User/app",
+        "routing",
+        *({"passwordHashSecretRef": {"name": f"absent{number}", "key": f"hash{number}"}} for number in (1, 2)),
+        beside={"User/app": {"publish": ["orders"]}},
+        unready=True,
+    ),
     _edit("consuming", "User/app", "routing", {"publish": ["orders"]}, beside={"User/app": {"consume": ["work"]}}),
     _edit("scaling", "Worker/app", "routing", _scaling(1), _scaling(2), **_WITH_WORKER),
     _edit(

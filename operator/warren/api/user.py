@@ -6,11 +6,15 @@ from typing import Annotated, ClassVar, Literal
 from pydantic import Field
 from pydantic.alias_generators import to_snake
 
-from warren.api.base import Model, Rule, immutable
+from warren.api.base import GROUP, Model, Rule, immutable
 from warren.api.common import NEW_RESOURCE, InVhost, SecretRef
 from warren.api.names import FREE_FOR_EXCHANGE, ExchangeName, ExchangeOrDefault, Name, ObjectName, matching
 from warren.api.status import OwnerStatus
-from warren.api.units import INT32_MAX
+from warren.api.units import INT32_MAX, Duration, at_least
+
+ROTATE = f"{GROUP}/rotate"
+SECOND_LOGIN = "~warren"
+"""What a User's other login adds to its name."""
 
 Pattern = Annotated[str, Field(max_length=1024)]
 Tag = Annotated[str, Field(max_length=64), matching("[A-Za-z0-9._-]+", "must be a plain word, such as monitoring")]
@@ -18,6 +22,22 @@ Tag = Annotated[str, Field(max_length=64), matching("[A-Za-z0-9._-]+", "must be 
 
 class PasswordRef(SecretRef):
     key: str = Field("password", description="The Secret's key that holds the password.")
+
+
+class PasswordHashRef(SecretRef):
+    key: str = Field("passwordHash", description="The Secret's key that holds the hash, as RabbitMQ exports it.")
+
+
+class Rotation(Model):
+    every: Annotated[Duration, at_least("1s", "each rotation restarts the pods")] | None = Field(
+        None, description="How often to change to a new login. By default, only when warren.dev/rotate changes."
+    )
+    overlap: Duration = Field("10m", description="The least time for which the old login stays valid.")
+
+
+class SecretMetadata(Model):
+    labels: dict[str, str] | None = Field(None, description="Labels for the Secret.")
+    annotations: dict[str, str] | None = Field(None, description="Annotations for the Secret.")
 
 
 class Permissions(Model):
@@ -89,6 +109,13 @@ class UserLimits(Model):
     )
 
 
+_GIVEN = (
+    "has(self.passwordSecretRef)",
+    "has(self.passwordHashSecretRef)",
+    "(has(self.passwordless) && self.passwordless)",
+)
+
+
 class UserSpec(Rights, InVhost):
     name: Name | None = Field(None, description="The name on the broker; <namespace>.<name> by default. Immutable.")
     deletion_policy: Literal["Retain", "Delete"] = Field(
@@ -100,6 +127,12 @@ class UserSpec(Rights, InVhost):
     password_secret_ref: PasswordRef | None = Field(
         None, description="A Secret with the password. By default Warren generates one, and then keeps it."
     )
+    password_hash_secret_ref: PasswordHashRef | None = Field(
+        None, description="Instead: a Secret with RabbitMQ's hash of the password. Warren's Secret then has none."
+    )
+    passwordless: bool | None = Field(None, description="Instead: no password, for logins by certificate or the like.")
+    rotation: Rotation | None = Field(None, description="When Warren replaces a password that it has generated.")
+    secret_metadata: SecretMetadata | None = Field(None, description="Labels and annotations for Warren's Secret.")
     other_vhosts: list[OtherVhost] | None = Field(None, max_length=16, description="Its rights in further vhosts.")
     limits: UserLimits | None = Field(None, description="Limits on its connections and channels.")
     tags: list[Tag] | None = Field(
@@ -107,17 +140,36 @@ class UserSpec(Rights, InVhost):
     )
     adopt: bool = Field(
         False,
-        description="Take over a user that exists. Only in the Broker's namespace; needs passwordSecretRef.",
+        description="Take over a user that exists, given its password. Only in the Broker's namespace.",
     )
 
     rules = (
         *InVhost.rules,
         immutable("name", NEW_RESOURCE),
         Rule(
-            "!self.adopt || has(self.passwordSecretRef)",
-            lambda s: not s.adopt or s.password_secret_ref is not None,
-            "adopt needs passwordSecretRef, or the user's applications would lose their password: add it",
+            f"!self.adopt || {' || '.join(_GIVEN)}",
+            lambda s: not s.adopt or s.password_sources > 0,
+            "adopt needs passwordSecretRef, passwordHashSecretRef or passwordless, or the user's applications would "
+            "lose their password: add one",
             "adopt",
+        ),
+        Rule(
+            f"[{', '.join(_GIVEN)}].filter(given, given).size() <= 1",
+            lambda s: s.password_sources <= 1,
+            "give only one of passwordSecretRef, passwordHashSecretRef and passwordless",
+        ),
+        Rule(
+            f"!has(self.rotation) || !({' || '.join(_GIVEN)})",
+            lambda s: s.rotation is None or s.password_sources == 0,
+            "only a password that Warren generates can be rotated: remove rotation, or else passwordSecretRef, "
+            "passwordHashSecretRef and passwordless",
+            "rotation",
+        ),
+        Rule(
+            f"!has(self.name) || !self.name.endsWith('{SECOND_LOGIN}')",
+            lambda s: not (s.name or "").endswith(SECOND_LOGIN),
+            f"must not end in {SECOND_LOGIN}, which marks a User's second login: give the name without it",
+            "name",
         ),
         *Rights.rules,
         _each_once("otherVhosts", "vhost", "a vhost is listed twice: join its entries"),
@@ -130,10 +182,18 @@ class UserSpec(Rights, InVhost):
     )
 
     @property
+    def password_sources(self) -> int:
+        return sum(map(bool, (self.password_secret_ref, self.password_hash_secret_ref, self.passwordless)))
+
+    @property
     def further_vhosts(self) -> list[str]:
         return [other.vhost for other in self.other_vhosts or ()]
 
 
 class UserStatus(OwnerStatus):
-    username: str | None = Field(None, description="The name on the broker.")
+    username: str | None = Field(None, description="The name of the login that its Secret holds.")
+    previous_username: str | None = Field(None, description="The login from before a rotation, while it is valid.")
     secret_name: str | None = Field(None, description="The Secret that holds its credentials.")
+    secret_written_for: str | None = Field(
+        None, description="This resource's uid when its Secret was written. It tells a deleted Secret from a restore."
+    )

@@ -177,7 +177,7 @@ class _Reader:
             user.origin, user.password_secret = first.origin, first.password_secret
             user.login = max(first.login, login)
         if isinstance(given.password, str) and not given.password_hash:
-            user.password = given.password
+            user.password, user.password_hash = given.password, given.password_hash
         self._found.users[given.name] = user
 
     def _add_parameter(self, parameter: _Parameter) -> None:

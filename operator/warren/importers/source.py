@@ -98,7 +98,7 @@ class Login(IntEnum):
 
     UNKNOWN = auto()
     PASSWORD = auto()
-    NO_PLAIN_PASSWORD = auto()
+    HASH = auto()
     NO_PASSWORD = auto()
 
 
@@ -111,6 +111,7 @@ class User:
     login: Login
     password_secret: str | None = None
     password: str | None = field(default=None, repr=False)
+    password_hash: str | None = field(default=None, repr=False)
 
 
 @dataclass(frozen=True, slots=True)

@@ -227,9 +227,13 @@ class _Reader:
             )
             return
         self._usernames[origin.namespace, origin.name] = name
-        login = source.Login.UNKNOWN if data is None else source.Login.PASSWORD
-        if data is not None and ("passwordHash" in data or data.get("password", "") == ""):  # A hash beats a password.
-            login = source.Login.NO_PASSWORD if data.get("passwordHash") == "" else source.Login.NO_PLAIN_PASSWORD
+        login, generated = source.Login.UNKNOWN, f"{origin.name}-user-credentials"
+        if data and "passwordHash" in data:  # A hash beats a password.
+            login = source.Login.HASH if data["passwordHash"] else source.Login.NO_PASSWORD
+        elif data and data.get("password"):
+            login = source.Login.PASSWORD
+        elif data and secret != generated:  # It gives only the name, and the operator makes up a password.
+            login, secret = source.Login.PASSWORD, generated
         self._found.users[name] = source.User(origin, name, user.tags, user.limits.by_rabbitmqs_names(), login, secret)
 
     def _permission(self, origin: Origin, grant: _Permission) -> None:

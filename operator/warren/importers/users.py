@@ -3,15 +3,11 @@
 from collections import defaultdict
 
 from warren.api.base import Json
+from warren.api.user import SECOND_LOGIN
 from warren.importers import naming
 from warren.importers.resources import ImportedResource, limit_fields
 from warren.importers.source import Level, Login, Permission, Source, User, listing
 from warren.topology.kinds.accounts import marked_by
-
-_LEFT_OUT = {
-    Login.NO_PASSWORD: "it has no password, and a User would give it one",
-    Login.NO_PLAIN_PASSWORD: "its Secret has no plain password, which a User needs",
-}
 
 
 def users(found: Source, *, wanted: bool, with_secrets: bool) -> list[ImportedResource]:
@@ -34,8 +30,9 @@ def users(found: Source, *, wanted: bool, with_secrets: bool) -> list[ImportedRe
         )
     resources = []
     for user in found.users.values() if wanted else ():
-        if reason := _LEFT_OUT.get(user.login):
-            found.note_about(Level.NOTE, user.origin, "user", user.name, f"left out, as {reason}.")
+        if user.name.endswith(SECOND_LOGIN):
+            message = "left out, as it is the second login of one of Warren's Users, which makes it again."
+            found.note_about(Level.NOTE, user.origin, "user", user.name, message)
         else:
             resources.append(_user(found, user, grants[user.name], with_secrets))
     return resources
@@ -43,7 +40,12 @@ def users(found: Source, *, wanted: bool, with_secrets: bool) -> list[ImportedRe
 
 def _user(found: Source, user: User, grants: list[Permission], with_secrets: bool) -> ImportedResource:
     secret = user.password_secret or f"{naming.label(user.name)}-password"
-    spec: Json = {"adopt": True, "passwordSecretRef": {"name": secret}, "deletionPolicy": "Retain"}
+    values = _secret_values(user) if with_secrets and not user.password_secret else {}
+    is_hash = user.login is Login.HASH or "passwordHash" in values
+    source: Json = {"passwordHashSecretRef" if is_hash else "passwordSecretRef": {"name": secret}}
+    if user.login is Login.NO_PASSWORD:
+        source = {"passwordless": True}
+    spec: Json = {"adopt": True, **source, "deletionPolicy": "Retain"}
     vhost, *others = sorted({grant.vhost for grant in grants}, key=lambda vhost: vhost or "") or [None]
     more = {
         "tags": [tag for tag in user.tags if not marked_by([tag])],  # Warren adds its own mark.
@@ -53,14 +55,21 @@ def _user(found: Source, user: User, grants: list[Permission], with_secrets: boo
     }
     spec |= {field: value for field, value in more.items() if value}
     imported = ImportedResource("User", user.origin, user.origin.name or user.name, spec, vhost, user.name)
-    if with_secrets and user.password and not user.password_secret:
-        imported.secret = (secret, {"password": user.password})
-        return imported
-    message = f"The user {user.name!r} needs its present password in the Secret {secret}, under the key password."
-    if user.login is Login.UNKNOWN:
-        message += " The files do not show that it has one: if it has none, or only a hash, leave its User out."
-    found.note(Level.NOTE, user.origin, message)
+    if values:
+        imported.secret = (secret, values)
+    elif user.login is not Login.NO_PASSWORD:
+        what, key = ("password hash", "passwordHash") if is_hash else ("password", "password")
+        message = f"The user {user.name!r} needs its present {what} in the Secret {secret}, under the key {key}."
+        if user.login is Login.UNKNOWN:
+            message += " The files do not show that it has one: if not, use passwordHashSecretRef or passwordless."
+        found.note(Level.NOTE, user.origin, message)
     return imported
+
+
+def _secret_values(user: User) -> dict[str, str]:
+    if user.password:
+        return {"password": user.password}
+    return {"passwordHash": user.password_hash} if user.password_hash else {}
 
 
 def _rights(grants: list[Permission], vhost: str | None) -> Json:

@@ -39,7 +39,7 @@ async def read_login(kube: Kube, namespace: str, name: str) -> UserLogin:
         )
     user = parse(body)
     secret = await secrets.find(kube, namespace, accounts.secret_name(user))
-    notes = secret.metadata.get("annotations", {}) if secret else {}
+    notes = secret.annotations if secret else {}
     try:
         summary = accounts.BrokerSummary.model_validate_json(notes.get(accounts.BROKER_ANNOTATION, ""))
     except ValidationError:

@@ -174,6 +174,6 @@ def test_a_user_s_secret_keeps_its_other_owners(world):
     reference = {"apiVersion": "v1", "kind": "ConfigMap", "name": "other", "uid": other["metadata"]["uid"]}
     world.patch("Secret", "app-rabbitmq", {"metadata": {"ownerReferences": [reference]}})
     world.settle(resource("User", "app", deletionPolicy="Delete"))
-    assert owners() == {"ConfigMap", "User"}
-    world.settle(resource("User", "app", deletionPolicy="Retain"))
-    assert owners() == {"ConfigMap"}
+    world.delete("User", "app")
+    world.wait_gone("User", "app")
+    assert "ConfigMap" in owners()

@@ -144,6 +144,7 @@ class Amqp:
         self.user, self._vhost = unquote(parts.username), unquote(parts.path[1:])
         assert rabbitmq.logs_in(self.user, unquote(parts.password))
         self._consumers = []
+        rabbitmq.clients.add(self)
 
     @property
     def _queues(self):
@@ -192,5 +193,6 @@ class Amqp:
         return [self.take(name) for _ in range(self.ready(name))]
 
     def close(self):
+        self.rabbitmq.clients.discard(self)
         for consumer in self._consumers:
             consumer.close()

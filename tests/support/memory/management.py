@@ -161,9 +161,10 @@ class _Call:
                 vhost.topic_permissions = {key: row for key, row in vhost.topic_permissions.items() if key[0] != name}
 
         def user():
-            hashed = self.body.get("password_hash") or accounts.hashed(self.body["password"], b"salt")
+            body = self.body
+            hashed = body["password_hash"] if "password_hash" in body else accounts.hashed(body["password"], b"salt")
             limits = users.get(name, {}).get("limits", {})
-            login = {"password_hash": hashed, "hashing_algorithm": accounts.HASHING}
+            login = {"password_hash": hashed, "hashing_algorithm": body.get("hashing_algorithm", accounts.HASHING)}
             return {"name": name, "tags": _tags(self.body["tags"]), "limits": limits, **login}
 
         return self.on_one(users, name, user)
@@ -344,7 +345,10 @@ class _Call:
             for each, held in self.consumers(vhost)
         ]
 
-    def on_connections(self, vhost):
+    def on_connections(self, vhost, user=None):
+        if user is not None:
+            clients = (*self.rabbitmq.connections, *self.rabbitmq.clients)
+            return [{"name": "127.0.0.1:1 -> 127.0.0.1:2", "user": user} for each in clients if each.user == user]
         return [{"user": each.user} for each in self.rabbitmq.connections if each.vhost is self.vhost(vhost)]
 
 

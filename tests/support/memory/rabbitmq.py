@@ -23,7 +23,7 @@ class RabbitMQ:
         self.management_url = f"http://{LOOPBACK}:{self.management_port}"
         self.api = Management(self.management_url, self.username, self.password)
         self.api.endpoint = DirectEndpoint(self.management_url, self.api.endpoint.authorization, network=network)
-        self.connections, self.log = [], []
+        self.connections, self.clients, self.log = [], set(), []
         self.server = SimpleNamespace(running=False, output=lambda: "\n".join(self.log))
         self.reset()
 

@@ -187,19 +187,38 @@ def test_a_user_takes_its_name_from_a_secret_in_the_files():
 
 
 @pytest.mark.parametrize(
-    ("sources", "reason"),
+    ("sources", "login"),
     [
-        (user_with(passwordHash="", password="ignored"), "it has no password"),
-        (user_with(passwordHash="c2FsdA==", password="ignored"), "no plain password"),
-        (user_with(), "no plain password"),
-        ([{"users": [{"name": "app", "password_hash": ""}]}], "it has no password"),
-        ([*user_with(password="stale"), {"users": [{"name": "app", "password_hash": None}]}], "it has no password"),
-        ([theirs("User", "u")], "its name on the broker is not known"),
+        (user_with(passwordHash="", password="ignored"), {"passwordless": True}),
+        (user_with(passwordHash="c2FsdA==", password="ignored"), {"passwordHashSecretRef": {"name": "login"}}),
+        (user_with(), {"passwordSecretRef": {"name": "printer-user-credentials"}}),
+        ([{"users": [{"name": "app", "password_hash": ""}]}], {"passwordless": True}),
+        ([*user_with(password="stale"), {"users": [{"name": "app", "password_hash": None}]}], {"passwordless": True}),
     ],
 )
-def test_a_user_never_gains_a_password(sources, reason):
-    conversion = run(*sources, users=True)
+def test_a_user_keeps_its_form_of_login(sources, login):
+    (user,) = run(*sources, users=True).manifests
+    assert {field: value for field, value in user["spec"].items() if field.startswith("password")} == login
+
+
+@pytest.mark.parametrize(
+    ("source", "reason"),
+    [
+        (theirs("User", "u"), "its name on the broker is not known"),
+        ({"users": [{"name": "app~warren", "password_hash": "c2FsdA=="}]}, "the second login"),
+    ],
+)
+def test_a_user_that_is_left_out_says_why(source, reason):
+    conversion = run(source, users=True)
     assert not conversion.manifests and reason in said(conversion, Level.NOTE)
+
+
+def test_an_exports_hash_goes_into_a_secret_only_on_request():
+    source = {"users": [{"name": "app", "password_hash": "c2FsdA=="}]}
+    secret, user = run(source, users=True, secrets=True).manifests
+    assert secret["stringData"] == {"passwordHash": "c2FsdA=="}
+    assert user["spec"]["passwordHashSecretRef"] == {"name": secret["metadata"]["name"]}
+    assert "c2FsdA" not in str(run(source, users=True).manifests)
 
 
 def test_an_exports_plain_password_goes_into_a_secret_only_on_request():

@@ -41,7 +41,8 @@ def import_(
         bool, typer.Option("--users", help="Convert users too. Each then needs a Secret with its password.")
     ] = False,
     secrets: Annotated[
-        bool, typer.Option("--secrets", help="Write Secrets with an export's URIs and plain passwords. Keep them safe.")
+        bool,
+        typer.Option("--secrets", help="Write Secrets with an export's URIs, passwords and hashes. Keep them safe."),
     ] = False,
 ) -> None:
     """Convert a definitions export, or Topology Operator and KEDA manifests.

@@ -8,8 +8,8 @@ from typing import Any, Self
 from warren.api import access
 from warren.api.broker import BrokerSpec
 from warren.api.conditions import Verdict
-from warren.api.kinds import BROKER, VHOST
-from warren.api.resource import Ref, Resource
+from warren.api.kinds import BROKER, VHOST, Kind
+from warren.api.resource import Ref, Resource, T, is_kind
 from warren.api.vhost import Limits
 from warren.operations.connection import BrokerConnection
 from warren.operations.errors import Failure
@@ -42,6 +42,12 @@ class PlannedCluster:
         self.resources[resource.ref] = resource
         if resource.broker:
             self._by_broker[resource.broker].setdefault(resource.vhost, {})[resource.ref] = resource
+
+    def find(self, ref: Ref) -> Resource[Any] | None:
+        return self.resources.get(ref)
+
+    def all(self, kind: Kind[T]) -> list[Resource[T]]:
+        return [each for each in self.resources.values() if is_kind(each, kind)]
 
     def forget(self, ref: Ref) -> None:
         resource = self.resources.pop(ref)

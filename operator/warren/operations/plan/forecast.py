@@ -100,7 +100,7 @@ async def forecast(session: Session, manifests: Manifests) -> Forecast:
         connection = await cluster.connect(ref)
         if not connection.identity.is_policymaker:
             left_out += _leave_out_hidden(cluster, connection, touched[ref])
-        credentials = SimulatedCredentials(session.kube, connection.management.endpoint, after, secrets)
+        credentials = SimulatedCredentials(session.kube, connection.management, cluster, secrets)
         passes += await Passes(cluster, connection, credentials).run(touched[ref])
         is_shared |= bool(connection.spec.allow)
     runs = (each.simulation for each in passes if each.simulation)

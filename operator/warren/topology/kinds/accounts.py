@@ -1,9 +1,11 @@
 """A User, as a broker account: its permissions, its mark, its password hash and its Secret."""
 
 import base64
+import functools
 import hashlib
 import hmac
-from collections.abc import Callable, Container, Iterable
+from collections.abc import Callable, Container, Iterable, Mapping
+from dataclasses import dataclass, field
 from typing import Any, Self
 from urllib.parse import quote, urlsplit
 
@@ -18,8 +20,34 @@ from warren.topology.model.desired import BrokerFacts
 from warren.topology.policies import patterns
 
 HASHING = "rabbit_password_hashing_sha256"
-_ALGORITHMS = {HASHING: hashlib.sha256, "rabbit_password_hashing_sha512": hashlib.sha512}
+_ALGORITHMS: dict[str, Callable[[bytes], "hashlib._Hash"]] = {
+    HASHING: hashlib.sha256,
+    "rabbit_password_hashing_sha512": hashlib.sha512,
+    "rabbit_password_hashing_md5": functools.partial(hashlib.md5, usedforsecurity=False),
+}
 SALT_BYTES = 4
+SECRET_KEYS = ("type", "host", "port", "username", "password", "vhost", "uri", "management-uri", "ca.crt")
+
+
+@dataclass(frozen=True)
+class User:
+    """One login, as RabbitMQ has it."""
+
+    tags: tuple[str, ...] = ()
+    password_hash: str = field(default="", repr=False)
+    hashing: str = ""
+    permissions: dict[str, dict[str, str]] = field(default_factory=dict)
+    """By vhost."""
+    topic_permissions: dict[tuple[str, str], dict[str, str]] = field(default_factory=dict)
+    """By vhost and exchange."""
+    limits: dict[str, int] = field(default_factory=dict)
+
+    def accepts(self, password: str) -> bool:
+        return has_password(self.password_hash, self.hashing, password)
+
+
+Account = Mapping[str, User]
+"""A User's one or two logins, by name. The engine owns and deletes them as one object."""
 
 
 def mark(broker_id: str, namespace: str) -> str:
@@ -41,6 +69,15 @@ def has_password(stored: str, algorithm: str, password: str) -> bool:
     if algorithm not in _ALGORITHMS:
         return False
     return hmac.compare_digest(stored, hashed(password, base64.b64decode(stored)[:SALT_BYTES], algorithm))
+
+
+def algorithm_of(password_hash: str) -> str | None:
+    """Its length tells. None if it is no hash of RabbitMQ's."""
+    try:
+        length = len(base64.b64decode(password_hash, validate=True)) - SALT_BYTES
+    except ValueError:
+        return None
+    return next((name for name, algorithm in _ALGORITHMS.items() if algorithm(b"").digest_size == length), None)
 
 
 def permissions(spec: Rights) -> dict[str, str]:
@@ -109,22 +146,22 @@ class BrokerSummary(BaseModel):
         )
 
 
-def binding_secret(endpoint: Endpoint, vhost: str, username: str, password: str) -> dict[str, str]:
+def binding_secret(endpoint: Endpoint, vhost: str, username: str, password: str | None) -> dict[str, str]:
     """The keys of the Service Binding specification. Without `amqpUrl`, AMQP is taken to be on its usual port."""
     url = urlsplit(endpoint.amqp_url or endpoint.management_url)
     secure = url.scheme in ("amqps", "https")
     host = url.hostname or ""
     port = (endpoint.amqp_url and url.port) or (5671 if secure else 5672)
     address = f"[{host}]:{port}" if ":" in host else f"{host}:{port}"
-    login = f"{quote(username, safe='')}:{quote(password, safe='')}"
+    login = f"{quote(username, safe='')}:{quote(password, safe='')}@" if password else ""
     return {
         "type": "rabbitmq",
         "host": host,
         "port": str(port),
         "username": username,
-        "password": password,
+        **({"password": password} if password else {}),
         "vhost": vhost,
-        "uri": f"{'amqps' if secure else 'amqp'}://{login}@{address}/{quote(vhost, safe='')}",
+        "uri": f"{'amqps' if secure else 'amqp'}://{login}{address}/{quote(vhost, safe='')}",
         "management-uri": endpoint.management_url,
         **({"ca.crt": endpoint.ca} if endpoint.ca else {}),
     }

@@ -9,7 +9,7 @@ from functools import cached_property
 from typing import Any, NamedTuple
 
 from warren.api.base import Json
-from warren.api.conditions import Reason, Verdict
+from warren.api.conditions import Event, Reason, Verdict
 from warren.api.default_vhost import ROOT_VHOST
 from warren.api.policy_keys import NEWEST, Version
 from warren.api.resource import Problem, Resource
@@ -47,6 +47,14 @@ class Obstacle(NamedTuple):
 
     reason: str
     is_temporary: bool = True
+
+
+class Report(NamedTuple):
+    """What an object adds to its resource's status."""
+
+    fields: Mapping[str, Any] = {}
+    note: str | None = None
+    events: tuple[Event, ...] = ()
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -91,6 +99,18 @@ class DesiredObject:
     def secret_fault(self, secrets: Mapping[str, str]) -> Verdict | None:
         """Why these values from Secrets must not be written."""
         return None
+
+    def needs_follow_up(self, secrets: Mapping[str, str]) -> bool:
+        """Whether its Secrets are to be loaded again once these values are in effect."""
+        return False
+
+    def is_planned(self, snapshot: Snapshot, secrets: Mapping[str, str]) -> bool:
+        """Whether its writes are meant although the spec has not changed, and so repair no drift."""
+        return False
+
+    def report(self, resource: Resource[Any], snapshot: Snapshot, secrets: Mapping[str, str]) -> Report:
+        """What follows from the values of its Secrets."""
+        return Report()
 
     def faults(self, snapshot: Snapshot) -> Iterator[Verdict]:
         """Why it does not work, although it is on the broker as declared."""

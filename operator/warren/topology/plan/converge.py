@@ -9,6 +9,7 @@ from typing import Protocol
 
 from warren.api.conditions import Reason, Verdict
 from warren.topology.model.desired import DesiredObject, DesiredResource
+from warren.topology.model.objects import Snapshot
 from warren.topology.model.steps import Step, Unbind, summary
 from warren.topology.plan.planner import Plan, rerouted_by
 
@@ -17,8 +18,13 @@ TRIES_PER_STEP = 2
 
 
 class Secrets(Protocol):
-    async def load(self, desired: DesiredResource, wanted: DesiredObject) -> Mapping[str, str] | Verdict:
-        """The values that the object needs from Secrets, or why it cannot have them."""
+    async def load(
+        self, desired: DesiredResource, wanted: DesiredObject, snapshot: Snapshot, in_effect: Mapping[str, str] | None
+    ) -> Mapping[str, str] | Verdict:
+        """The values that the object needs from Secrets, or why it cannot have them.
+
+        In a follow-up, `in_effect` are the earlier values of this pass, which the broker has been seen to hold.
+        """
 
 
 class Broker(Protocol):
@@ -37,24 +43,35 @@ async def _with_secrets(plan: Plan, secrets: Secrets | None) -> Plan:
             if secrets is None or wanted.secret_refs is None or not plan.has_needs_of(wanted):
                 continue
             if wanted.key not in progress.secrets and wanted.key not in progress.failed:
-                values, loaded = await secrets.load(desired, wanted), True
-                if isinstance(values, Verdict):
-                    progress.failed[wanted.key] = values
-                elif fault := wanted.secret_fault(values):
-                    progress.failed[wanted.key] = fault
-                else:
-                    progress.secrets[wanted.key] = values
+                loaded = True
+                await _load(plan, desired, wanted, secrets, None)
+            values = None if wanted.key in progress.failed else progress.secrets[wanted.key]
+            if values and wanted.needs_follow_up(values) and not plan.pending_writes(wanted):
+                loaded = True
+                await _load(plan, desired, wanted, secrets, values)
     for desired in plan.state.claims.successors:
         if secrets and desired.resource.ref not in progress.successors:
             await _load_for_successor(plan, desired, secrets)
     return Plan(plan.state, progress) if loaded else plan
 
 
+async def _load(
+    plan: Plan, desired: DesiredResource, wanted: DesiredObject, secrets: Secrets, in_effect: Mapping[str, str] | None
+) -> None:
+    values = await secrets.load(desired, wanted, plan.snapshot, in_effect)
+    if isinstance(values, Verdict):
+        plan.progress.failed[wanted.key] = values
+    elif fault := wanted.secret_fault(values):
+        plan.progress.failed[wanted.key] = fault
+    else:
+        plan.progress.secrets[wanted.key] = values
+
+
 async def _load_for_successor(plan: Plan, desired: DesiredResource, secrets: Secrets) -> None:
     """A renamed User gets its Secret before the old one goes, so that its pods can start."""
     for wanted in (each for each in desired.objects if each.secret_refs is not None):
         if not any(wanted.writes(plan.snapshot, plan.progress.secrets.get(wanted.key, {}))):
-            values = await secrets.load(desired, wanted)
+            values = await secrets.load(desired, wanted, plan.snapshot, None)
             in_effect = not isinstance(values, Verdict) and not any(wanted.writes(plan.snapshot, values))
             plan.progress.successors[desired.resource.ref] = in_effect
 

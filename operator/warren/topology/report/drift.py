@@ -52,7 +52,8 @@ def losses(plan: Plan, desired: DesiredResource) -> list[Loss]:
     for wanted in state.managed(desired):
         key, ours = wanted.key, state.shared_policies.ours(wanted.key)
         if not isinstance(wanted, DesiredEntity):
-            if current and resource.owned and not _was_held(desired) and plan.pending_writes(wanted):
+            differs = current and resource.owned and not _was_held(desired) and plan.pending_writes(wanted)
+            if differs and not wanted.is_planned(plan.snapshot, plan.progress.secrets.get(key, {})):
                 found.append(Loss(key.kind, str(key)))
         elif is_shovel_buffer(key.name) and not recorded:
             continue  # The shovel has had none so far.

@@ -116,7 +116,12 @@ async def simulate(
     )
     warnings = (
         *(Caution(resources.get(subject), text) for subject, text in losses),
-        *(Caution(ref, event.message) for ref, outcome in outcomes.items() for event in outcome.events),
+        *(
+            Caution(ref, event.message)
+            for ref, outcome in outcomes.items()
+            for event in outcome.events
+            if event.warning
+        ),
     )
     existing = {each.resource.ref for each in staying if each.objects and snapshot.has(each.objects[0].key)}
     risks = _risks(plan, workers)

@@ -152,8 +152,10 @@ def outcome_of(plan: Plan, desired: DesiredResource) -> Outcome:
     events: tuple[Event, ...] = (_RELOCATED,) if desired.record.is_elsewhere else ()
     if not desired.objects:
         return Outcome(fault or Verdict(Reason.READY, "The bindings are in place."), fields, events)
+    own = desired.objects[0].report(resource, plan.snapshot, plan.progress.secrets.get(desired.objects[0].key, {}))
     if is_adopted(plan, desired.objects[0]):
-        fields |= {"owned": True, **desired.status_fields, **desired.objects[0].status(plan.snapshot)}
+        fields |= {"owned": True, **desired.status_fields, **desired.objects[0].status(plan.snapshot), **own.fields}
+        events += own.events
     elif desired.objects[0].key not in record.objects:
         fields["owned"] = None
     hidden, warning = hidden_policy(state, desired)
@@ -166,6 +168,7 @@ def outcome_of(plan: Plan, desired: DesiredResource) -> Outcome:
     is_news = hidden and hidden != resource.status.get("hiddenPolicy")
     events += (Event(EventReason.POLICY_HIDDEN, warning, warning=True),) if is_news else ()
     note = f" {warning}" if warning and is_warrens(fields.get("policy") or "") else ""
-    note += "".join(f" {each}" for each in (*notes_on(state, desired), *map(plan.left_undone, desired.objects)) if each)
+    notes = (*notes_on(state, desired), *map(plan.left_undone, desired.objects), own.note)
+    note += "".join(f" {each}" for each in notes if each)
     ready = Verdict(Reason.READY, f"The {desired.objects[0].key} is as declared.{note}")
     return Outcome(fault or ready, fields, events)

@@ -18,6 +18,7 @@ from warren.broker.errors import BrokerError, NotFound, Unauthorized
 from warren.broker.identity import confirm_login
 from warren.broker.management import Management
 from warren.broker.snapshot import read_consumers, vhosts_in_use
+from warren.kube.credentials import SecretVersions
 from warren.kube.errors import KubeError
 from warren.operations.brokers import Connection
 from warren.operations.gather import members
@@ -30,6 +31,7 @@ from warren.runtime.controllers.topology.drift_watch import DriftWatch, LastPass
 from warren.runtime.controllers.topology.finalizers import Finalizers, PassHistory
 from warren.runtime.controllers.topology.reconcile import Memory, Pass
 from warren.runtime.controllers.topology.refusals import Refusals, report_all
+from warren.runtime.controllers.topology.secret_watch import SecretWatch
 from warren.runtime.leader import NotLeader
 from warren.runtime.readings import VhostReading, reading_of
 from warren.runtime.status_writer import in_parallel
@@ -77,6 +79,7 @@ class TopologyController:
         self.readings: dict[tuple[Ref, str], VhostReading] = {}
         self.queue: WorkQueue[Scope] = WorkQueue("pass of", self._handle)
         self.drift = DriftWatch(context.brokers, self._passes_of, self.queue.add)
+        self.secrets = SecretWatch(context, self._secrets_of, self.queue.add)
         finalizers.history_of = self._history_of
 
     async def run(self) -> None:
@@ -87,6 +90,7 @@ class TopologyController:
         async with asyncio.TaskGroup() as tasks:
             tasks.create_task(self.refusals.queue.run())
             tasks.create_task(self.drift.queue.run())
+            tasks.create_task(self.secrets.queue.run())
             await self.queue.run()
 
     def _passes_of(self, broker: Ref) -> dict[str, LastPass | None]:
@@ -95,6 +99,10 @@ class TopologyController:
             for scope, state in self._states.items()
             if scope.broker == broker and scope.vhost
         }
+
+    def _secrets_of(self, broker: Ref) -> SecretVersions | None:
+        state = self._states.get(Scope(broker, None))
+        return state.memory.secrets if state else None
 
     def _history_of(self, resource: Resource[Any]) -> PassHistory:
         state = self._states.get(members.scope_of(self._context, resource))
@@ -115,6 +123,7 @@ class TopologyController:
     def _broker_changed(self, broker: Ref) -> None:
         self._to_search.add(broker)
         self.drift.queue.add(broker)
+        self.secrets.queue.add(broker)
         named = (members.scope_of(self._context, each) for each in members.on_broker(self._context, broker))
         is_up = isinstance(self._context.brokers.get(broker), Connection)
         for scope in {Scope(broker, None), *named, *(scope for scope in self._states if scope.broker == broker)}:

@@ -7,9 +7,12 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from warren import clock
-from warren.api.conditions import Event, Reason, ready_condition
-from warren.api.kinds import KINDS
-from warren.api.resource import FINALIZER, Ref, Resource
+from warren.api.conditions import Event, EventReason, Reason, ready_condition
+from warren.api.kinds import KINDS, USER
+from warren.api.resource import FINALIZER, Ref, Resource, is_kind
+from warren.api.user import UserSpec
+from warren.kube.credentials import release_secret
+from warren.kube.errors import KubeError
 from warren.runtime.controllers.context import Context
 from warren.runtime.status_writer import CONCURRENT_WRITES, in_parallel
 from warren.runtime.workqueue import WorkQueue
@@ -89,7 +92,19 @@ class Finalizers:
             if self._told.get(resource.ref) != (resource.uid, event):  # Or each retry would tell it again.
                 self._told[resource.ref] = (resource.uid, event)
                 await self._tell(resource, event)
+            if is_kind(latest, USER):
+                await self._release_secret(latest)
             await status_writer.set_finalizer(resource, False)
+
+    async def _release_secret(self, user: Resource[UserSpec]) -> None:
+        try:
+            await release_secret(self._context.kube, user, self._context.cache)
+        except KubeError as error:
+            if error.passing:
+                raise
+            if error.status != 404:
+                message = f"Its Secret stays, since the API server refused to let it go with the User: {error}."
+                await self._context.status_writer.event(user, Event(EventReason.RETAINED, message, warning=True))
 
     async def _tell(self, resource: Resource[Any], event: Event) -> None:
         status_writer = self._context.status_writer

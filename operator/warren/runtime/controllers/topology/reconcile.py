@@ -1,5 +1,6 @@
 """One pass: read the resources and the broker, converge, and report. It is the live broker of `topology.converge`."""
 
+import functools
 import logging
 import math
 from collections.abc import Awaitable, Collection, Mapping, Sequence
@@ -11,11 +12,12 @@ from warren.api.conditions import Reason, Verdict
 from warren.api.kinds import WORKER
 from warren.api.units import seconds
 from warren.broker import idle
+from warren.broker.connections import peers_of
 from warren.broker.depth import Totals, read_totals
 from warren.broker.management import Management
 from warren.broker.pinned import PinnedBroker
 from warren.broker.snapshot import with_totals
-from warren.kube.credentials import Credentials
+from warren.kube.credentials import Credentials, SecretVersions
 from warren.kube.errors import KubeError
 from warren.operations.gather.claims import ClaimsMemory, ClaimsReader
 from warren.operations.gather.details import StartWatch, with_contents, with_logs, with_queue_states
@@ -66,6 +68,7 @@ class Memory:
     risks: RiskWatch = field(default_factory=RiskWatch)
     starts: StartWatch = field(default_factory=StartWatch)
     deleted: DeletedQueues = field(default_factory=DeletedQueues)
+    secrets: SecretVersions = field(default_factory=SecretVersions)
 
 
 def _keep_clocks(clocks: dict[T, float], running: Collection[T]) -> dict[T, float]:
@@ -119,12 +122,14 @@ class Pass:
     async def run(self) -> Plan:
         """Raises BrokerError if a read fails or a write gets no answer, and reports nothing then."""
         context, memory = self._context, self._memory
-        credentials = Credentials(context.kube, self._connection.management.endpoint, context.cache.find)
+        peers = functools.partial(peers_of, self._management)
+        credentials = Credentials(context.kube, self._management.endpoint, context.cache, peers)
         started = clock.monotonic()
         try:
             plan = await self._first_plan()
             self.reading_took = clock.monotonic() - started
             plan = await converge(plan, self, credentials)
+            memory.secrets = credentials.versions
         finally:
             memory.in_doubt_since = _keep_clocks(memory.in_doubt_since, self._progress.in_doubt)
         if not plan.steps:
