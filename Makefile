@@ -73,6 +73,7 @@ record: $(DEV) ## Record the interface and stored state of the release at COMMIT
 FAULTS ?= 200
 MINUTES ?= 30
 NODE ?= local
+OAUTH2_SECONDS ?= 300
 RABBITMQ ?= 4.3
 CLIENTS_DIR := build/clients
 CLIENT_LISTS := tests/integration/clients
@@ -106,6 +107,9 @@ replay-kills: $(DEV) ## Kill a replay of 100,000 dead letters three times
 
 replace-kills: $(DEV) ## Kill `warren replace` at each step, under traffic
 	WARREN_REPLACE_LONG=1 $(BIN)/pytest tests/integration/cli/test_replace.py tests/integration/topology/test_made_again.py -k 'traffic_and_kills or misses_the_deletion' --timeout 1800 -s -q
+
+oauth2: $(DEV) ## Use tokens that last 20 s for OAUTH2_SECONDS=300 on each RabbitMQ
+	WARREN_OAUTH2_SECONDS=$(OAUTH2_SECONDS) $(BIN)/pytest tests/integration/broker/test_oauth2.py -rP --timeout 900 $(PYTEST_ARGS)
 
 retry-kills: $(DEV) ## Kill the operator and the broker while 10,000 messages retry
 	WARREN_SOAK=1 $(BIN)/pytest tests/integration/topology/test_retries.py -k killed --timeout 900

@@ -593,6 +593,61 @@ spec:
                 - message: must look like http://rabbitmq:15672 or https://host/prefix;
                     credentials go in credentialsSecretRef
                   rule: self.matches(r'^https?://([A-Za-z0-9._-]+|\[[0-9A-Fa-f:.]+\])(:[0-9]{1,5})?(/[A-Za-z0-9._~%/-]*)?$')
+              oauth2:
+                description: OAuth 2 client credentials, instead of credentialsSecretRef.
+                nullable: true
+                properties:
+                  clientSecretRef:
+                    description: A Secret with the keys client-id and client-secret.
+                    properties:
+                      name:
+                        description: The name of the Secret, in this resource's namespace.
+                        maxLength: 253
+                        type: string
+                        x-kubernetes-validations:
+                        - message: 'must be a Kubernetes name: use lower-case letters,
+                            digits, ''-'' and ''.'''
+                          rule: self.matches(r'^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$')
+                    required:
+                    - name
+                    type: object
+                  parameters:
+                    additionalProperties:
+                      type: string
+                    description: Further fields of the token request, such as audience
+                      or resource.
+                    maxProperties: 32
+                    nullable: true
+                    type: object
+                  scopes:
+                    description: The scopes to ask for.
+                    items:
+                      maxLength: 1024
+                      type: string
+                      x-kubernetes-validations:
+                      - message: 'must be one scope, with no space in it: list each
+                          by itself'
+                        rule: self.matches(r'^[!-~]+$')
+                    maxItems: 64
+                    type: array
+                  tokenUrl:
+                    description: The issuer's token endpoint, with no credentials.
+                    maxLength: 2048
+                    type: string
+                    x-kubernetes-validations:
+                    - message: must look like https://login.example.com/oauth2/token;
+                        credentials go in clientSecretRef, and a query in parameters
+                      rule: self.matches(r'^https?://([A-Za-z0-9._-]+|\[[0-9A-Fa-f:.]+\])(:[0-9]{1,5})?(/[A-Za-z0-9._~%:/-]*)?$')
+                required:
+                - tokenUrl
+                - clientSecretRef
+                type: object
+                x-kubernetes-validations:
+                - fieldPath: .parameters
+                  message: 'Warren sets client_id, client_secret, grant_type, scope
+                    itself: use clientSecretRef and scopes'
+                  rule: '!has(self.parameters) || ![''client_id'', ''client_secret'',
+                    ''grant_type'', ''scope''].exists(name, name in self.parameters)'
               policyPriority:
                 default: 100
                 description: The priority of Warren's policies.
@@ -673,8 +728,14 @@ spec:
                 type: object
             type: object
             x-kubernetes-validations:
-            - message: give managementUrl and credentialsSecretRef, or else rabbitmqClusterRef
-              rule: has(self.rabbitmqClusterRef) || (has(self.managementUrl) && has(self.credentialsSecretRef))
+            - message: give managementUrl and credentialsSecretRef or oauth2, or else
+                rabbitmqClusterRef
+              rule: has(self.rabbitmqClusterRef) || (has(self.managementUrl) && (has(self.credentialsSecretRef)
+                || has(self.oauth2)))
+            - fieldPath: .oauth2
+              message: 'oauth2 is the login: give managementUrl with it, and neither
+                credentialsSecretRef nor rabbitmqClusterRef'
+              rule: '!has(self.oauth2) || !(has(self.credentialsSecretRef) || has(self.rabbitmqClusterRef))'
             - fieldPath: .rabbitmqClusterRef
               message: 'rabbitmqClusterRef replaces managementUrl, amqpUrl and credentialsSecretRef:
                 remove it or them'

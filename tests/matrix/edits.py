@@ -297,6 +297,11 @@ def _absent_secrets(name):
     }
 
 
+def _absent_client(name):
+    oauth2 = {"tokenUrl": f"$management/{name}", "clientSecretRef": {"name": name}, "scopes": [name]}
+    return {"credentialsSecretRef": None, "oauth2": oauth2 | {"parameters": {"audience": name}}}
+
+
 def _absent_cluster(name):
     return {"managementUrl": None, "amqpUrl": None, "credentialsSecretRef": None, "rabbitmqClusterRef": {"name": name}}
 
@@ -422,6 +427,7 @@ _AROUND = (
         _absent_cluster("absent-too"),
         unready=True,
     ),
+    _edit("oauth2", "Broker/default", "holding", _absent_client("absent"), _absent_client("absent-too"), unready=True),
     _edit("settings", "Vhost/own", "holding", _vhost(1), _vhost(2), beside={"Vhost/own": {"name": "$vhost"}}),
     _edit("rights", "User/app", "routing", _user(1), _user(2), beside={"User/app": {"publish": ["orders"]}}),
     _edit("rotation", "User/app", "routing", _rotation(1), _rotation(2), beside={"User/app": {"publish": ["orders"]}}),

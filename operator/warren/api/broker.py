@@ -31,6 +31,18 @@ AmqpUrl = Annotated[
         "and a vhost in defaultVhost",
     ),
 ]
+TokenUrl = Annotated[
+    str,
+    Field(max_length=2048),
+    matching(
+        f"https?://{_HOST}(/[A-Za-z0-9._~%:/-]*)?",
+        "must look like https://login.example.com/oauth2/token; credentials go in clientSecretRef, and a query in "
+        "parameters",
+    ),
+]
+Scope = Annotated[
+    str, Field(max_length=1024), matching("[!-~]+", "must be one scope, with no space in it: list each by itself")
+]
 BrokerId = Annotated[
     str,
     Field(max_length=128),
@@ -51,6 +63,27 @@ class Tls(Model):
     ca_secret_ref: CaRef | None = Field(None, description="A private CA to trust instead of the system's CAs.")
     client_cert_secret_ref: SecretRef | None = Field(
         None, description="A Secret with tls.crt and tls.key, for mutual TLS."
+    )
+
+
+_SET_BY_WARREN = ("client_id", "client_secret", "grant_type", "scope")
+
+
+class OAuth2(Model):
+    token_url: TokenUrl = Field(description="The issuer's token endpoint, with no credentials.")
+    client_secret_ref: SecretRef = Field(description="A Secret with the keys client-id and client-secret.")
+    scopes: list[Scope] | None = Field(None, max_length=64, description="The scopes to ask for.")
+    parameters: dict[str, str] | None = Field(
+        None, max_length=32, description="Further fields of the token request, such as audience or resource."
+    )
+
+    rules = (
+        Rule(
+            f"!has(self.parameters) || !{list(_SET_BY_WARREN)}.exists(name, name in self.parameters)",
+            lambda o: not any(name in (o.parameters or {}) for name in _SET_BY_WARREN),
+            f"Warren sets {', '.join(_SET_BY_WARREN)} itself: use clientSecretRef and scopes",
+            "parameters",
+        ),
     )
 
 
@@ -123,6 +156,7 @@ class BrokerSpec(Model):
     credentials_secret_ref: CredentialsRef | None = Field(
         None, description="The Secret with Warren's broker user. Rotating it needs no restart."
     )
+    oauth2: OAuth2 | None = Field(None, description="OAuth 2 client credentials, instead of credentialsSecretRef.")
     rabbitmq_cluster_ref: ClusterRef | None = Field(
         None, description="A Cluster Operator's RabbitmqCluster, instead of the URLs and the credentials."
     )
@@ -146,9 +180,15 @@ class BrokerSpec(Model):
 
     rules = (
         Rule(
-            "has(self.rabbitmqClusterRef) || (has(self.managementUrl) && has(self.credentialsSecretRef))",
-            lambda s: bool(s.rabbitmq_cluster_ref or (s.management_url and s.credentials_secret_ref)),
-            "give managementUrl and credentialsSecretRef, or else rabbitmqClusterRef",
+            f"has(self.rabbitmqClusterRef) || (has(self.managementUrl) && {any_set('credentialsSecretRef', 'oauth2')})",
+            lambda s: bool(s.rabbitmq_cluster_ref or (s.management_url and (s.credentials_secret_ref or s.oauth2))),
+            "give managementUrl and credentialsSecretRef or oauth2, or else rabbitmqClusterRef",
+        ),
+        Rule(
+            f"!has(self.oauth2) || !{any_set('credentialsSecretRef', 'rabbitmqClusterRef')}",
+            lambda s: not s.oauth2 or not (s.credentials_secret_ref or s.rabbitmq_cluster_ref),
+            "oauth2 is the login: give managementUrl with it, and neither credentialsSecretRef nor rabbitmqClusterRef",
+            "oauth2",
         ),
         Rule(
             f"!has(self.rabbitmqClusterRef) || !{any_set('managementUrl', 'amqpUrl', 'credentialsSecretRef')}",

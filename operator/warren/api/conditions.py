@@ -32,6 +32,7 @@ class Reason(StrEnum):
     # Only a Broker has these.
     SECRET_MISSING = "SecretMissing"
     UNREACHABLE = "Unreachable"
+    TOKEN_UNAVAILABLE = "TokenUnavailable"
     UNAUTHORIZED = "Unauthorized"
     TLS_FAILED = "TLSFailed"
     NOT_RABBITMQ = "NotRabbitMQ"
@@ -46,6 +47,7 @@ _TRANSIENT = {
     Reason.LINK_DOWN,
     Reason.SECRET_MISSING,
     Reason.UNREACHABLE,
+    Reason.TOKEN_UNAVAILABLE,
 }
 
 

@@ -47,6 +47,7 @@ PREDECLARED_SHOVEL_ENDS = Versions((4,))
 
 NATIVE_AMQP_1_0 = Versions((4,))
 """Earlier, a plugin stores such a message as one of AMQP 0-9-1, with its sections in headers."""
+RENEWS_TOKENS_OVER_AMQP_1_0 = Versions((4, 1))
 REPLY_TO_AS_ADDRESS = Versions((4, 2))
 """Over AMQP 1.0, the `reply_to` of a 0-9-1 message reads `/queues/NAME`."""
 

@@ -15,6 +15,7 @@ from pika.channel import Channel as PikaChannel
 
 from warren import __version__
 from warren.api.endpoint import Endpoint
+from warren.broker import tokens
 from warren.broker.errors import BrokerError, NotFound, Refused, Unauthorized, Unreachable
 from warren.broker.grants import missing_grant
 from warren.broker.tls import ssl_context, tls_failure
@@ -87,14 +88,14 @@ class Channel:
 class Amqp:
     """Made by `connect`. It does not reconnect: once `closed` is done, make another."""
 
-    def __init__(self, endpoint: Endpoint, vhost: str, purpose: str) -> None:
+    def __init__(self, endpoint: Endpoint, vhost: str, purpose: str, password: str) -> None:
         loop = asyncio.get_running_loop()
         self.endpoint = endpoint
         self._vhost = vhost
         self._opened: asyncio.Future[None] = loop.create_future()
         self.closed: asyncio.Future[BrokerError] = loop.create_future()
         self._connection = _Connection(
-            _parameters(endpoint, vhost, purpose),
+            _parameters(endpoint, vhost, purpose, password),
             on_open_callback=lambda _: _resolve(self._opened, None),
             on_open_error_callback=lambda _, reason: _resolve(self.closed, self.explain(reason)),
             on_close_callback=lambda _, reason: _resolve(self.closed, self.explain(reason)),
@@ -104,14 +105,23 @@ class Amqp:
     @classmethod
     async def connect(cls, endpoint: Endpoint, vhost: str, purpose: str = "warren") -> Self:
         """`purpose` is the connection's name on RabbitMQ's management page."""
-        amqp = cls(endpoint, vhost, purpose)
+        client = endpoint.oauth2
+        token = await tokens.current(client) if client else None
+        amqp = cls(endpoint, vhost, purpose, token.value if token else endpoint.password)
         try:
             # pika's own deadline is the shorter one, and tells more.
             await amqp.wait(amqp._opened, amqp.closed, CONNECT_SECONDS + 5)
         except BaseException:
             amqp._connection.drop()
             raise
+        if client and token:
+            renewing = tokens.keep_renewing(client, token, amqp._update_token)
+            amqp.closed.add_done_callback(lambda _: renewing.cancel())
         return amqp
+
+    def _update_token(self, token: str) -> None:
+        if self._connection.is_open:
+            self._connection.update_secret(token, "the token is about to expire")
 
     async def close(self) -> None:
         try:
@@ -184,6 +194,8 @@ class Amqp:
         code = None if self._opened.done() or closing is None else closing.reply_code
         if code == 403 or any(isinstance(cause, exceptions.AuthenticationError) for cause in causes):
             remedy = f"Check the user and password in the Broker's Secret.{self.endpoint.stray_white_space}"
+            if self.endpoint.oauth2:
+                remedy = "Check that RabbitMQ's auth_backends has oauth2, and that its log shows no fault in the token."
             return Unauthorized(f"{where} refused the login. {f'See the status of {user}.' if user else remedy}")
         if code == 530 and user:
             return Unauthorized(
@@ -191,9 +203,10 @@ class Amqp:
                 "otherVhosts, and that no connection limit is reached."
             )
         if code == 530:
+            rights = "token has scopes for" if self.endpoint.oauth2 else "user has permissions on"
             return Unauthorized(
                 f"{where} refused a connection to vhost {self._vhost!r}. Check that it exists, that the Broker's "
-                "user has permissions on it, and that no connection limit is reached."
+                f"{rights} it, and that no connection limit is reached."
             )
         if closing:
             return Unreachable(f"{where} closed the connection: {closing.reply_text}. Check RabbitMQ's log.")
@@ -218,7 +231,7 @@ def _causes(error: BaseException | None, depth: int = 8) -> Iterator[BaseExcepti
                 yield from _causes(inner, depth - 1)
 
 
-def _parameters(endpoint: Endpoint, vhost: str, purpose: str) -> pika.ConnectionParameters:
+def _parameters(endpoint: Endpoint, vhost: str, purpose: str, password: str) -> pika.ConnectionParameters:
     try:
         url = urlsplit(endpoint.amqp_url or "")
         host, port = url.hostname, url.port
@@ -231,7 +244,7 @@ def _parameters(endpoint: Endpoint, vhost: str, purpose: str) -> pika.Connection
         host=host,
         port=port or (5671 if secure else 5672),
         virtual_host=vhost,
-        credentials=pika.PlainCredentials(endpoint.username, endpoint.password),
+        credentials=pika.PlainCredentials(endpoint.username, password),
         ssl_options=pika.SSLOptions(ssl_context(endpoint), endpoint.server_name or host) if secure else None,
         heartbeat=HEARTBEAT_SECONDS,
         max_inbound_message_body_size=LARGEST_MESSAGE,

@@ -15,6 +15,22 @@ class TLSFailed(BrokerError):
     reason = Reason.TLS_FAILED
 
 
+class NoToken(Unreachable):
+    """The issuer of OAuth 2 tokens gave none, so RabbitMQ was not asked."""
+
+    reason = Reason.TOKEN_UNAVAILABLE
+
+
+class ClientRefused(NoToken):
+    """It is no `Refused`, which callers take for RabbitMQ's word on one vhost or object."""
+
+    reason = Reason.UNAUTHORIZED
+
+
+class IssuerNotTrusted(NoToken):
+    reason = Reason.TLS_FAILED
+
+
 class NotRabbitMQ(BrokerError):
     reason = Reason.NOT_RABBITMQ
 

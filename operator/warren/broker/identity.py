@@ -10,6 +10,7 @@ from warren.api.access import broker_id
 from warren.api.broker import BrokerSpec
 from warren.api.endpoint import Endpoint
 from warren.api.resource import Ref
+from warren.broker import tokens
 from warren.broker.channels import sees_all_channels
 from warren.broker.errors import BrokerError, NotFound, NotRabbitMQ, Refused, Unauthorized
 from warren.broker.management import Management
@@ -88,6 +89,12 @@ def _login_refused(endpoint: Endpoint, error: Unauthorized, tag: str) -> Unautho
     where, user = endpoint.management_url, endpoint.user_resource
     if "Not management user" in str(error):
         return _lacks_tag(endpoint, tag)
+    if endpoint.oauth2:
+        tokens.refused(endpoint.oauth2)
+        return Unauthorized(
+            f"{where} refused the token. Check that RabbitMQ has the oauth2 backend and trusts the issuer, and that "
+            f"the token's audience is its resource_server_id and its scopes have tag:{tag}. RabbitMQ's log says more."
+        )
     if user:
         return Unauthorized(f"{where} refused the login of {user}. See its status, and that it has tags: [{tag}].")
     return Unauthorized(
@@ -97,6 +104,12 @@ def _login_refused(endpoint: Endpoint, error: Unauthorized, tag: str) -> Unautho
 
 
 def _lacks_tag(endpoint: Endpoint, tag: str) -> Unauthorized:
+    if endpoint.oauth2:
+        tokens.refused(endpoint.oauth2)
+        return Unauthorized(
+            f"{endpoint.management_url} accepts the token, but it lacks the scope tag:{tag}. Grant the client that at "
+            "the issuer, with RabbitMQ's resource_server_id and a dot before it, and check oauth2.scopes."
+        )
     user = endpoint.user_resource
     remedy = f"Add it to tags of {user}." if user else "Add it with rabbitmqctl set_user_tags, or use another user."
     return Unauthorized(f"{endpoint.management_url} knows the password, but the user lacks the {tag} tag. {remedy}")

@@ -16,6 +16,7 @@ from yarl import URL
 from warren import bounded_json, limits
 from warren.api.base import Json
 from warren.api.endpoint import Endpoint
+from warren.broker import tokens
 from warren.broker.errors import (
     BrokerError,
     NotFound,
@@ -64,7 +65,7 @@ class Management:
         self._fence = fence
         self._tls = tls or (ssl_context(endpoint) if endpoint.management_url.startswith("https:") else None)
         try:
-            login = aiohttp.encode_basic_auth(endpoint.username, endpoint.password)
+            self._basic_login = aiohttp.encode_basic_auth(endpoint.username, endpoint.password)
         except ValueError:
             raise Unauthorized("A user name with ':' cannot log in over HTTP. Use another user.") from None
         self.connections_made = 0
@@ -74,7 +75,7 @@ class Management:
         trace.on_connection_create_end.append(self._count_connection)
         self._session = aiohttp.ClientSession(
             connector=aiohttp.TCPConnector(limit=connections, ssl=self._tls or True),
-            headers={"Authorization": login, "Accept-Encoding": "identity"},
+            headers={"Accept-Encoding": "identity"},
             cookie_jar=aiohttp.DummyCookieJar(),
             json_serialize=_compact_json,
             trace_configs=[trace],
@@ -148,6 +149,8 @@ class Management:
         body: Json | None = None,
         max_bytes: int = limits.BROKER_OBJECT_BYTES,
     ) -> Any:
+        client = self.endpoint.oauth2
+        login = f"Bearer {(await tokens.current(client)).value}" if client else self._basic_login
         if method != "GET":
             self._fence()
         where = self.endpoint.management_url
@@ -158,7 +161,7 @@ class Management:
                 method,
                 self._url(path, query),
                 json=body,
-                headers={"X-Vhost": path[1]} if path == _SHADOWED else None,
+                headers={"Authorization": login, **({"X-Vhost": path[1]} if path == _SHADOWED else {})},
                 allow_redirects=False,
                 server_hostname=self.endpoint.server_name if self._tls else None,
                 timeout=aiohttp.ClientTimeout(total=deadline, sock_connect=CONNECT_SECONDS),

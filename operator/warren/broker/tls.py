@@ -16,9 +16,9 @@ def _scratch_file() -> IO[bytes]:
     return tempfile.TemporaryFile()
 
 
-def ssl_context(endpoint: Endpoint) -> ssl.SSLContext:
+def _trusting(pem: str | None) -> ssl.SSLContext:
     # `ssl` takes only ASCII, but a bundle may have a byte-order mark, or comments that name its CAs.
-    ca = endpoint.ca and (endpoint.ca.encode("ascii", "ignore").decode() or " ")
+    ca = pem and (pem.encode("ascii", "ignore").decode() or " ")
     try:
         context = ssl.create_default_context(cadata=ca)
     except (ssl.SSLError, ValueError, TypeError):
@@ -26,6 +26,19 @@ def ssl_context(endpoint: Endpoint) -> ssl.SSLContext:
     # Python 3.13 insists on extensions that CAs made with `openssl req` lack, and earlier versions do not let an
     # intermediate CA be the one to trust. The chain, its dates and the host name are still verified.
     context.verify_flags = context.verify_flags & ~ssl.VERIFY_X509_STRICT | ssl.VERIFY_X509_PARTIAL_CHAIN
+    return context
+
+
+def issuer_ssl_context(ca: str | None) -> ssl.SSLContext:
+    """An issuer of tokens is often a public service, so the system's CAs count beside the Broker's."""
+    context = _trusting(ca)
+    if ca:
+        context.load_default_certs()
+    return context
+
+
+def ssl_context(endpoint: Endpoint) -> ssl.SSLContext:
+    context = _trusting(endpoint.ca)
     if endpoint.client_cert is not None:
         with _scratch_file() as file:
             file.write(f"{endpoint.client_cert}\n{endpoint.client_key}".encode())

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from warren.api.base import Json
 from warren.api.broker import BrokerSpec
-from warren.api.endpoint import Endpoint
+from warren.api.endpoint import Endpoint, OAuthClient
 from warren.kube import secrets
 from warren.kube.client import Kube, path
 from warren.kube.secrets import Missing, Secret
@@ -64,6 +64,17 @@ async def _of_cluster(kube: Kube, namespace: str, name: str, *, prefer_tls: bool
 async def resolve(kube: Kube, namespace: str, spec: BrokerSpec) -> Endpoint:
     if spec.rabbitmq_cluster_ref:
         endpoint = await _of_cluster(kube, namespace, spec.rabbitmq_cluster_ref.name, prefer_tls=spec.tls is not None)
+    elif oauth2 := spec.oauth2:
+        assert spec.management_url
+        secret = await secrets.require(kube, namespace, oauth2.client_secret_ref.name)
+        client = OAuthClient(
+            oauth2.token_url,
+            secret.value("client-id"),
+            secret.value("client-secret"),
+            tuple(oauth2.scopes or ()),
+            tuple(sorted((oauth2.parameters or {}).items())),
+        )
+        endpoint = Endpoint(spec.management_url, spec.amqp_url, "", "", oauth2=client)
     else:
         ref = spec.credentials_secret_ref
         assert ref and spec.management_url
@@ -76,7 +87,8 @@ async def resolve(kube: Kube, namespace: str, spec: BrokerSpec) -> Endpoint:
 
 async def with_tls(kube: Kube, namespace: str, spec: BrokerSpec, endpoint: Endpoint) -> Endpoint:
     if spec.tls and (ca := spec.tls.ca_secret_ref):
-        endpoint = replace(endpoint, ca=(await secrets.require(kube, namespace, ca.name)).value(ca.key))
+        pem = (await secrets.require(kube, namespace, ca.name)).value(ca.key)
+        endpoint = replace(endpoint, ca=pem, oauth2=endpoint.oauth2 and replace(endpoint.oauth2, ca=pem))
     if spec.tls and (client := spec.tls.client_cert_secret_ref):
         pair = await secrets.require(kube, namespace, client.name)
         endpoint = replace(endpoint, client_cert=pair.value("tls.crt"), client_key=pair.value("tls.key"))

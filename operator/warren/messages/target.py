@@ -51,8 +51,9 @@ class Send:
 class CannotKeepKeys(Unauthorized):
     def __init__(self, user: str, queue: str) -> None:
         pattern = "^" + PREFIX.replace(".", r"\.")
+        login = f"RabbitMQ user {user!r}" if user else "the Broker's OAuth 2 client"
         super().__init__(
-            f"To keep routing keys, RabbitMQ user {user!r} needs the permissions configure, write and read on "
+            f"To keep routing keys, {login} needs the permissions configure, write and read on "
             f"{pattern}.* and write on {queue!r}. Have them granted"
         )
 

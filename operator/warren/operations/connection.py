@@ -89,6 +89,9 @@ class BrokerConnection:
 
     async def open(self, digest: str | None = None) -> None:
         """`digest` is what statuses call this RabbitMQ, if that is known."""
+        if client := self._endpoint.oauth2:
+            url, name = await self._reach(client.token_url, None)
+            self._endpoint = replace(self._endpoint, oauth2=replace(client, token_url=url, server_name=name))
         url, name = await self._reach(self._endpoint.management_url, self._given.management)
         endpoint = replace(self._endpoint, management_url=url, server_name=name)
         self.management = await self._stack.enter_async_context(Management(endpoint))

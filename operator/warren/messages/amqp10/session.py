@@ -1,7 +1,8 @@
-"""An AMQP 1.0 connection with its one session: logging in, frames, and attaching links."""
+"""An AMQP 1.0 connection with its one session for messages: logging in, frames, and attaching links."""
 
 import asyncio
 import contextlib
+import functools
 import struct
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -10,6 +11,8 @@ from typing import NamedTuple, Self
 from urllib.parse import urlsplit
 
 from warren.api.endpoint import Endpoint
+from warren.api.versions import RENEWS_TOKENS_OVER_AMQP_1_0
+from warren.broker import tokens
 from warren.broker.amqp import CLOSE_SECONDS
 from warren.broker.errors import BrokerError, NotFound, Refused, Unauthorized, Unreachable
 from warren.broker.tls import ssl_context
@@ -21,6 +24,8 @@ _FRAME = struct.Struct(">IBBH")  # Size, where the body starts in words, whether
 _WINDOW = 2**31 - 1
 _MOST_FIELDS = 14
 _SOURCE, _TARGET = 0x28, 0x29
+_PROPERTIES, _VALUE = 0x73, 0x77
+_TOKEN_CHANNEL = 1
 _ERRORS = {"amqp:unauthorized-access": Unauthorized, "amqp:not-found": NotFound, "amqp:resource-deleted": NotFound}
 
 
@@ -80,6 +85,7 @@ class Session(asyncio.Protocol):
         self._seen: set[int | str] = set()
         self._links: dict[int, Link] = {}
         self._heartbeat: asyncio.TimerHandle | None = None
+        self._renewing: asyncio.Task[None] | None = None
         self._next_incoming = self._next_outgoing = 0
         self._max_frame = 512
         self._window = 0
@@ -88,6 +94,7 @@ class Session(asyncio.Protocol):
     async def open(self, purpose: str) -> Self:
         endpoint, url = self.address.endpoint, urlsplit(self.address.endpoint.amqp_url or "")
         secure = url.scheme == "amqps"
+        token = await tokens.current(endpoint.oauth2) if endpoint.oauth2 else None
         connecting = asyncio.get_running_loop().create_connection(
             lambda: self,
             url.hostname or "",
@@ -104,7 +111,7 @@ class Session(asyncio.Protocol):
         try:
             self._transport.write(b"AMQP\3\1\0\0")
             await self.until(lambda: Frame.SASL_MECHANISMS in self._seen)
-            login = f"\0{endpoint.username}\0{endpoint.password}".encode()
+            login = f"\0{endpoint.username}\0{token.value if token else endpoint.password}".encode()
             self._write(Frame.SASL_INIT, codec.symbol("PLAIN"), codec.binary(login))
             await self.until(lambda: Frame.SASL_OUTCOME in self._seen)
             self._transport.write(b"AMQP\0\1\0\0")
@@ -115,7 +122,31 @@ class Session(asyncio.Protocol):
         except BaseException:
             self._transport.abort()
             raise
+        if endpoint.oauth2 and token and RENEWS_TOKENS_OVER_AMQP_1_0.include(self.address.version):
+            self._renewing = tokens.keep_renewing(endpoint.oauth2, token, self._update_token)
         return self
+
+    def _update_token(self, token: str) -> None:
+        """RabbitMQ's `PUT /auth/tokens`, in a short session of its own, so that no count of the messages' changes.
+
+        The replies need no reading: RabbitMQ closes the connection if it does not take the token.
+        """
+        write = functools.partial(self._write, channel=_TOKEN_CHANNEL)
+        name, node, settled = codec.string("token"), codec.list_of([codec.string("/management")]), codec.ubyte(1)
+        ends = codec.described(_SOURCE, node), codec.described(_TARGET, node)
+        paired = codec.map_of({codec.symbol("paired"): codec.TRUE})
+        request = [codec.string("token"), NULL, *map(codec.string, ("/auth/tokens", "PUT", "$me"))]
+        body = codec.described(_PROPERTIES, codec.list_of(request)) + codec.described(
+            _VALUE, codec.binary(token.encode())
+        )
+        write(Frame.BEGIN, NULL, uint(0), uint(_WINDOW), uint(_WINDOW))
+        for handle, role in enumerate((codec.FALSE, codec.TRUE)):
+            write(
+                Frame.ATTACH, name, uint(handle), role, settled, NULL, *ends, NULL, NULL, uint(0), *[NULL] * 3, paired
+            )
+        write(Frame.FLOW, NULL, uint(_WINDOW), uint(0), uint(_WINDOW), uint(1), uint(0), uint(1))
+        write(Frame.TRANSFER, uint(0), uint(0), codec.binary(b"0"), uint(0), codec.TRUE, payload=body)
+        write(Frame.END)
 
     async def close(self) -> None:
         self._on_failure = lambda _: None
@@ -161,10 +192,10 @@ class Session(asyncio.Protocol):
         state = uint(link.handle), uint(link.delivery_count), uint(link.credit)
         self._write(Frame.FLOW, *session, *state, NULL, codec.encode(drain))
 
-    def _write(self, frame: Frame, *fields: bytes, payload: bytes = b"") -> None:
+    def _write(self, frame: Frame, *fields: bytes, payload: bytes = b"", channel: int = 0) -> None:
         body = codec.described(frame, codec.list_of(fields)) + payload
         if not self._transport.is_closing():
-            self._transport.write(_FRAME.pack(_FRAME.size + len(body), 2, frame is Frame.SASL_INIT, 0) + body)
+            self._transport.write(_FRAME.pack(_FRAME.size + len(body), 2, frame is Frame.SASL_INIT, channel) + body)
 
     def _beat(self, seconds: float) -> None:
         self._transport.write(_FRAME.pack(_FRAME.size, 2, 0, 0))
@@ -179,6 +210,8 @@ class Session(asyncio.Protocol):
     def connection_lost(self, exc: Exception | None) -> None:
         if self._heartbeat:
             self._heartbeat.cancel()
+        if self._renewing:
+            self._renewing.cancel()
         where = self.address.endpoint.amqp_url
         self._fail(Unreachable(f"The connection to {where} broke off. Check that RabbitMQ is running."))
 
@@ -186,14 +219,14 @@ class Session(asyncio.Protocol):
         data, start = self._buffer + data, 0
         try:
             while len(data) - start >= _FRAME.size:
-                size, words, _, _ = _FRAME.unpack_from(data, start)
+                size, words, _, channel = _FRAME.unpack_from(data, start)
                 if data.startswith(b"AMQP", start):
                     size = _FRAME.size
                 elif size < _FRAME.size:
                     raise ValueError
                 elif start + size > len(data):
                     break
-                elif body := data[start + 4 * words : start + size]:
+                elif channel != _TOKEN_CHANNEL and (body := data[start + 4 * words : start + size]):
                     end = codec.end_of(body, 0)
                     frame, fields = codec.undescribed(body[:end])
                     self._on_frame(frame, codec.fields(fields, _MOST_FIELDS), body[end:])
