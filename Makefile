@@ -51,7 +51,7 @@ unit: $(DEV) ## Run the tests that need no server
 
 IMAGE ?= warren
 
-manifests: $(DEV) ## Write crds/, the chart's copy of them and deploy/warren.yaml
+manifests: $(DEV) ## Write crds/, the chart's copy of them, kustomize/ and deploy/warren.yaml
 	$(BIN)/python -m tools.manifests
 
 pins: ## Pin the image's dependencies to the newest that pyproject.toml allows

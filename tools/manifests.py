@@ -5,6 +5,7 @@ from typing import get_args
 import yaml
 
 from tests.tools import CHART, ROOT, helm, run
+from tools import kustomize
 from warren.api import crd
 from warren.api.kinds import KINDS, Role
 from warren.sandbox.process import clean_environment
@@ -45,6 +46,8 @@ def generated():
         for name in sorted({*crds, *(path.name for path in folder.iterdir())}):
             yield folder / name, crds.get(name)
     yield CHART / "files/kinds-by-role.yaml", kinds_by_role()
+    for name, text in kustomize.files().items():
+        yield ROOT / "kustomize" / name, text
     yield PLAIN, plain()
 
 

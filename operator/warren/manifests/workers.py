@@ -35,6 +35,14 @@ def problems(layout: Layout, worker: Resource[WorkerSpec], spec: WorkerSpec) -> 
             yield Problem(("spec", "jobTemplate"), "a Job needs spec.template.spec.containers: add them")
     elif spec.job_template is not None and pod.get("restartPolicy") not in ("Never", "OnFailure"):
         yield Problem(("spec", "jobTemplate"), "a Job's pod needs a restartPolicy: set it to Never or OnFailure")
+    containers = pod.get("containers")
+    for container in containers if isinstance(containers, list) else ():
+        if isinstance(container, dict) and not container.get("image"):
+            yield Problem(
+                ("spec", "template" if spec.template else "jobTemplate"),
+                f"the container {container.get('name')!r} has no image: add it, or, if a kustomize patch has replaced "
+                "the container, add Warren's component",
+            )
 
 
 def risks(layout: Layout, worker: Resource[WorkerSpec], spec: WorkerSpec) -> Iterator[Risk]:

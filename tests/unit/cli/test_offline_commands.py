@@ -52,6 +52,31 @@ def test_validate_gives_the_file_and_line_of_each_fault(warren):
     assert "YAML reads it as true or false: put it in quotes" in out
 
 
+def reading(name, **source):
+    pod = {"spec": {"containers": [{"name": "app", "image": "app", "envFrom": [source]}]}}
+    return [queue("q"), worker(name, "q", scaleTargetRef=None, template=pod)]
+
+
+def core(kind, name):
+    return {"apiVersion": "v1", "kind": kind, "metadata": {"name": name}}
+
+
+@pytest.mark.parametrize(
+    ("worker_name", "source", "beside", "renamed"),
+    [
+        ("w", {"configMapRef": {"name": "env"}}, core("ConfigMap", "env-g2hdhfc6tk"), True),
+        ("a-w", {"secretRef": {"name": "env"}}, core("Secret", "a-env-g2hdhfc6tk"), True),
+        ("a-w", {"secretRef": {"name": "app-rabbitmq"}}, manifest("User", "a-app"), True),
+        ("w", {"secretRef": {"name": "app-rabbitmq"}}, manifest("User", "other-app"), False),
+        ("w", {"configMapRef": {"name": "env"}}, core("ConfigMap", "env-production"), False),
+        ("w", {"configMapRef": {"name": "env-g2hdhfc6tk"}}, core("ConfigMap", "env-g2hdhfc6tk"), False),
+    ],
+)
+def test_validate_finds_a_name_that_kustomize_left_behind(warren, worker_name, source, beside, renamed):
+    _, out, _ = warren("validate", yaml.safe_dump_all([*reading(worker_name, **source), beside]))
+    assert ("but the one in these files is" in out) == renamed
+
+
 @pytest.mark.parametrize(
     ("manifests", "expected"),
     [
@@ -67,6 +92,10 @@ def test_validate_gives_the_file_and_line_of_each_fault(warren):
         ([worker("w", "q")], "there is no Queue default/q"),
         ([queue("q", type="stream"), worker("w", "q")], "is a stream"),
         ([queue("q"), worker("w", "q", scaleTargetRef=None, template={"containers": []})], "needs spec.containers"),
+        (
+            [queue("q"), worker("w", "q", scaleTargetRef=None, template={"spec": {"containers": [{"name": "app"}]}})],
+            "'app' has no image",
+        ),
         ([queue("q"), queue("q")], "is also at t.yaml:1"),
         ([queue("q"), queue("r", name="q")], "Queue default/q (t.yaml:1) claims the queue 'q' too"),
         ([BROKER, queue("q"), queue("r", name="q", vhost="v")], "claims the queue 'q' too"),

@@ -37,6 +37,7 @@ def validate(
     from warren.manifests.layout import Layout
     from warren.manifests.lint import Severity, check
     from warren.manifests.loading import load
+    from warren.manifests.renamed import check_renamed
     from warren.topology.report.refusals import versions_meant
 
     manifests = load(files, namespace)
@@ -45,6 +46,7 @@ def validate(
     found = (
         *check(layout, lambda ref: manifests.documents[ref].start),
         *check_for_broker(layout, versions_meant(rabbitmq)),
+        *check_renamed(layout, manifests.others),
     )
     findings = [
         manifests.diagnostic(finding.ref, finding.problem, warning=finding.severity in lenient)
