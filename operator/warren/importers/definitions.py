@@ -176,8 +176,10 @@ class _Reader:
         if first := self._found.users.get(given.name):  # The Topology Operator's User knows the Secret.
             user.origin, user.password_secret = first.origin, first.password_secret
             user.login = max(first.login, login)
-        if isinstance(given.password, str) and not given.password_hash:
-            user.password, user.password_hash = given.password, given.password_hash
+        if given.password_hash:
+            user.password_hash = given.password_hash if isinstance(given.password_hash, str) else None
+        elif isinstance(given.password, str):
+            user.password = given.password
         self._found.users[given.name] = user
 
     def _add_parameter(self, parameter: _Parameter) -> None:
