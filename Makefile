@@ -84,6 +84,12 @@ upgrade: $(DEV) ## Upgrade from each release, with messages in every place (need
 e2e: $(DEV) ## Run the chart with real pods, on NODE=local (root on Debian) or NODE=kind
 	$(BIN)/pytest tests/e2e --node=$(NODE) --exitfirst --verbose --timeout=1800
 
+# Argo CD cannot be held to loopback, so the tests get a network of their own, after the programs are fetched.
+argocd: $(DEV) ## Sync, edit, rename, prune and delete an application with the real Argo CD
+	$(BIN)/python -c 'from tests import tools, support; tools.argocd(); tools.kubectl(); support.brokers.require(support.brokers.resolve(support.NEWEST))'
+	WARREN_ARGOCD=1 unshare --map-root-user --net sh -c 'ip link set lo up && exec "$$@"' - \
+		$(BIN)/pytest tests/integration/chart/test_argocd.py --verbose --timeout=600 $(PYTEST_ARGS)
+
 matrix: $(DEV) ## Make every kind of edit under traffic, on RABBITMQ=4.3; ROWS=REGEX plays some
 	$(BIN)/python -m tests.matrix --rabbitmq $(RABBITMQ) --seed $(SEED) --rows '$(ROWS)' $(if $(COMMIT),--commit $(COMMIT))
 

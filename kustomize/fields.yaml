@@ -96,6 +96,7 @@ nameReference:
   - {group: warren.dev, kind: Broker, path: spec/tls/clientCertSecretRef/name}
   - {group: warren.dev, kind: User, path: spec/secretName}
   - {group: warren.dev, kind: User, path: spec/passwordSecretRef/name}
+  - {group: warren.dev, kind: User, path: spec/passwordHashSecretRef/name}
   - {group: warren.dev, kind: FederationUpstream, path: spec/uriSecretRef/name}
   - {group: warren.dev, kind: Shovel, path: spec/source/uriSecretRef/name}
   - {group: warren.dev, kind: Shovel, path: spec/destination/uriSecretRef/name}

@@ -33,6 +33,11 @@ def lua():
     return programs.conda("lua", "lua") / "bin/lua"
 
 
+def argocd():
+    """The folder with argocd, which is all of Argo CD's servers too, and redis-server."""
+    return programs.conda("argocd-3.4", "argocd-cli=3.4", "redis-server") / "bin"
+
+
 def actionlint():
     return programs.conda("actionlint", "actionlint") / "bin/actionlint"
 

@@ -25,6 +25,8 @@ kind: Application
 metadata:
   name: mailer
   namespace: argocd
+  # Deleting the Application then deletes its resources. Queues stay on RabbitMQ, with their messages.
+  finalizers: [resources-finalizer.argocd.argoproj.io]
 spec:
   project: default
   source:

@@ -13,17 +13,19 @@ data:
         for _, condition in ipairs(status.conditions or {}) do
           conditions[condition.type] = condition
         end
-        local ready, stalled = conditions.Ready, conditions.Stalled
+        local ready = conditions.Ready
         if ready == nil then
           return {status = "Progressing", message = "Warren has not seen this spec yet."}
         end
-        if ready.status == "True" then
+        -- A Worker stays Ready during a rollout, so these two come first.
+        local problem = conditions.Stalled or conditions.Reconciling
+        if problem == nil then
           return {status = "Healthy", message = ready.message}
         end
-        local health = {status = "Progressing", message = ready.reason .. ": " .. ready.message}
-        if ready.reason == "Paused" then
+        local health = {status = "Progressing", message = problem.reason .. ": " .. problem.message}
+        if problem.reason == "Paused" then
           health.status = "Suspended"
-        elseif stalled ~= nil and stalled.status == "True" then
+        elseif problem.type == "Stalled" then
           health.status = "Degraded"
         end
         return health

@@ -24,6 +24,8 @@ spec:
   chart:
     spec:
       chart: charts/warren
+      # By default Flux ignores a commit that leaves the chart's version as it is.
+      reconcileStrategy: Revision
       sourceRef: {kind: GitRepository, name: warren}
   values:
     image: {repository: registry.example.com/warren}
@@ -44,6 +46,7 @@ spec:
   chart:
     spec:
       chart: examples/chart
+      reconcileStrategy: Revision
       sourceRef: {kind: GitRepository, name: warren}
   values:
     image: registry.example.com/mailer:1.0.0

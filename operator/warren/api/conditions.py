@@ -29,6 +29,9 @@ class Reason(StrEnum):
     WOULD_LOSE_MESSAGES = "WouldLoseMessages"
     PAUSED = "Paused"
     INTERNAL_ERROR = "InternalError"
+    # Only a Worker's conditions Reconciling and Stalled have these.
+    ROLLING_OUT = "RollingOut"
+    ROLLOUT_FAILED = "RolloutFailed"
     # Only a Broker has these.
     SECRET_MISSING = "SecretMissing"
     UNREACHABLE = "Unreachable"
@@ -45,6 +48,7 @@ _TRANSIENT = {
     Reason.INTERNAL_ERROR,
     Reason.DEPTH_UNKNOWN,
     Reason.LINK_DOWN,
+    Reason.ROLLING_OUT,
     Reason.SECRET_MISSING,
     Reason.UNREACHABLE,
     Reason.TOKEN_UNAVAILABLE,
@@ -55,6 +59,8 @@ _TRANSIENT = {
 class Verdict:
     reason: Reason
     message: str
+    unfinished: "Verdict | None" = None
+    """What a release has to wait for, or fails on, although it has no bearing on Ready."""
 
     @property
     def ready(self) -> bool:
@@ -158,8 +164,10 @@ def next_status(
 
     message = _shortened(verdict.message)
     conditions = [condition("Ready", str(verdict.ready), verdict.reason, message)]
-    if not verdict.ready:
-        conditions.append(condition("Stalled" if verdict.stalled else "Reconciling", "True", verdict.reason, message))
+    if problems := [each for each in (verdict, verdict.unfinished) if each and not each.ready]:
+        worst = max(problems, key=lambda each: each.stalled)
+        name = "Stalled" if worst.stalled else "Reconciling"
+        conditions.append(condition(name, "True", worst.reason, _shortened(worst.message)))
     if found := list(risks):
         lines = (f"{risk.reason}: {_shortened(' '.join(risk.message.splitlines()))}" for risk in found)
         conditions.append(condition(AT_RISK, "True", found[0].reason, "\n".join(lines)))

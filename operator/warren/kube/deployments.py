@@ -8,13 +8,17 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from warren.api.base import API_VERSION, GROUP, Json
+from warren.api.conditions import Verdict
+from warren.api.kinds import WORKER
 from warren.api.resource import Resource
-from warren.api.worker import WorkerSpec
+from warren.api.worker import WorkerSpec, mapping_at
 from warren.kube.client import FIELD_MANAGER, Kube, path
 from warren.kube.errors import KubeError
+from warren.kube.rollouts import failed_at, has_status, rollout_of
 from warren.kube.workloads import Address, Scale, digest, scale_of, with_details
 
 LABEL = f"{GROUP}/worker"
+_MANAGED_BY = "app.kubernetes.io/managed-by"
 _LONGEST_LABEL = 63
 
 
@@ -27,6 +31,10 @@ class Deployment:
     """The uid of its controller."""
     content: str
     """A digest of what Warren writes, as the API server has it."""
+    left_by_worker: bool
+    has_status: bool
+    rollout: Verdict | None
+    failed_at: str | None
 
 
 def address(worker: Resource[Any]) -> Address:
@@ -41,12 +49,33 @@ def owner_of(body: Json) -> str | None:
     return next((each["uid"] for each in body["metadata"].get("ownerReferences") or () if each.get("controller")), None)
 
 
+def left_by_worker(body: Json) -> bool:
+    """Whether Warren made it for a Worker of its name, and nobody else has it. A restore gives that a new uid."""
+    metadata = body["metadata"]
+    own = {LABEL: label_value(metadata["name"])}
+    controllers = {
+        (each["apiVersion"], each["kind"], each["name"])
+        for each in metadata.get("ownerReferences") or ()
+        if each.get("controller")
+    }
+    return (
+        controllers <= {(API_VERSION, WORKER.name, metadata["name"])}
+        and "deletionTimestamp" not in metadata
+        and {**own, _MANAGED_BY: FIELD_MANAGER}.items() <= mapping_at(metadata, "labels").items()
+        and body["spec"]["selector"] == {"matchLabels": own}
+    )
+
+
 def summary(body: Json) -> Deployment:
     metadata = body["metadata"]
     return Deployment(
         scale=replace(with_details(scale_of(body), body), selector=f"{LABEL}={label_value(metadata['name'])}"),
         owner=owner_of(body),
         content=digest([(metadata.get("labels") or {}).get(LABEL), body["spec"]["template"]]),
+        left_by_worker=left_by_worker(body),
+        has_status=has_status(body),
+        rollout=rollout_of(body),
+        failed_at=failed_at(body),
     )
 
 
@@ -66,7 +95,7 @@ def owned_metadata(worker: Resource[Any]) -> Json:
     owner = {"apiVersion": API_VERSION, "kind": worker.ref.kind, "name": worker.name, "uid": worker.uid}
     return {
         "namespace": worker.namespace,
-        "labels": {LABEL: label_value(worker.name), "app.kubernetes.io/managed-by": FIELD_MANAGER},
+        "labels": {LABEL: label_value(worker.name), _MANAGED_BY: FIELD_MANAGER},
         "ownerReferences": [{**owner, "controller": True, "blockOwnerDeletion": True}],
     }
 
@@ -93,6 +122,35 @@ async def create(kube: Kube, worker: Resource[WorkerSpec], template: Json, repli
     body["spec"]["replicas"] = replicas
     collection = path("apps/v1", "deployments", worker.namespace)
     return summary(await kube.request("POST", collection, query={"fieldValidation": "Strict"}, body=body))
+
+
+async def take_back(kube: Kube, worker: Resource[WorkerSpec]) -> Deployment | None:
+    """Make the Worker the owner of a Deployment that was restored from a backup. Its pods go on running."""
+    where = address(worker).path()
+    live = await kube.get(where)
+    if live and left_by_worker(live):
+        metadata = live["metadata"]
+        others = [each for each in metadata.get("ownerReferences") or () if not each.get("controller")]
+        patch = {
+            "resourceVersion": metadata["resourceVersion"],
+            "ownerReferences": [*others, *owned_metadata(worker)["ownerReferences"]],
+            "managedFields": [_as_ours(entry) for entry in metadata.get("managedFields") or ()],
+        }
+        live = await kube.merge_patch(where, {"metadata": patch})
+    return summary(live) if live else None
+
+
+def _as_ours(entry: Json) -> Json:
+    """Whoever restored the pod template manages it, so what a later template drops would stay. This hands it over.
+
+    The pods' annotations are left out, since taking away that of a restart would roll the Deployment.
+    """
+    spec = mapping_at(entry, "fieldsV1", "f:spec")
+    if entry.get("manager") == FIELD_MANAGER or "f:selector" not in spec:
+        return entry
+    pod = {"f:spec": mapping_at(spec, "f:template", "f:spec")}
+    pod["f:metadata"] = {"f:labels": mapping_at(spec, "f:template", "f:metadata", "f:labels")}
+    return {**entry, "manager": FIELD_MANAGER, "operation": "Update", "fieldsV1": {"f:spec": {"f:template": pod}}}
 
 
 async def update(kube: Kube, worker: Resource[WorkerSpec], template: Json) -> Deployment:

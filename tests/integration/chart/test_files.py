@@ -108,6 +108,14 @@ def test_the_workflows_are_valid():
     assert run(tools.actionlint(), *workflows) == ""
 
 
+def test_a_job_in_a_container_lets_git_read_the_checkout_before_it_runs_anything():
+    workflows = (yaml.safe_load(path.read_text()) for path in ROOT.glob(".github/workflows/*.yaml"))
+    jobs = [job for workflow in workflows for job in workflow["jobs"].values() if "container" in job]
+    assert jobs
+    for job in jobs:
+        assert "safe.directory" in next(step["run"] for step in job["steps"] if "run" in step)
+
+
 def test_a_network_policy_that_limits_egress_lets_dns_through_on_openshift_too():
     values = ("--set-json", 'networkPolicy={"enabled": true, "egress": [{"ports": [{"port": 6443}]}]}')
     policy = yaml.safe_load(

@@ -1,4 +1,4 @@
-"""What Helm, Argo CD and Flux rely on. Neither Argo CD nor Flux itself runs here."""
+"""What Helm, Argo CD and Flux rely on. test_argocd.py runs Argo CD itself."""
 
 import json
 
@@ -9,6 +9,7 @@ from tests import tools
 from tests.support import eventually, resource
 from tests.tools import ROOT
 from tools import manifests
+from warren.api.conditions import Reason, Verdict, next_status
 from warren.sandbox import SandboxError
 
 EXAMPLE_CHART = ROOT / "examples/chart"
@@ -61,6 +62,14 @@ def test_the_health_check_reads_real_statuses(world):
     assert argo_health(edited)[0] == "Progressing"
 
 
+@pytest.mark.parametrize(
+    ("reason", "health"), [(Reason.ROLLING_OUT, "Progressing"), (Reason.ROLLOUT_FAILED, "Degraded")]
+)
+def test_the_health_check_sees_the_rollout_of_a_worker_that_is_ready(reason, health):
+    status = next_status({}, 1, Verdict(Reason.READY, "Scaled.", Verdict(reason, "Not up.")), {}, 0)
+    assert argo_health({"metadata": {"generation": 1}, "status": status}) == (health, f"{reason}: Not up.")
+
+
 def test_the_examples_give_the_charts_values_that_they_accept():
     def read(path):
         return list(yaml.safe_load_all((ROOT / "examples/gitops" / path).read_text()))
@@ -73,6 +82,12 @@ def test_the_examples_give_the_charts_values_that_they_accept():
     for chart, values in uses:
         rendered = manifests.template(f"--set-json={json.dumps(values)}", chart=ROOT / chart)
         assert "registry.example.com/" in rendered
+
+
+def test_flux_follows_a_commit_that_leaves_the_charts_version_alone():
+    documents = yaml.safe_load_all((ROOT / "examples/gitops/flux/releases.yaml").read_text())
+    charts = [each["spec"]["chart"]["spec"] for each in documents if each["kind"] == "HelmRelease"]
+    assert [chart.get("reconcileStrategy") for chart in charts] == ["Revision"] * 2
 
 
 def test_an_application_s_chart_from_install_to_uninstall(world):

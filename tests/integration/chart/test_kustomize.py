@@ -97,6 +97,7 @@ def referring(p, secret):
         resource("Queue", "jobs", bindings=[{"exchange": f"{p}orders"}, {"exchange": "amq.topic"}]),
         resource("Binding", "route", exchange=f"{p}orders", toQueue=f"{p}jobs", routingKeys=["jobs"]),
         resource("User", "app", consume=[f"{p}jobs"], publish=[f"{p}orders"], passwordSecretRef=ref),
+        resource("User", "hashed", passwordHashSecretRef=ref),
         resource("Shovel", "out", source={"queue": f"{p}jobs"}, destination={"uriSecretRef": ref}),
         resource("FederationUpstream", "far", uriSecretRef=ref, queue="jobs", exchange="orders"),
         resource("Worker", "app", queueRefs=[{"name": f"{p}jobs"}], queues=[{"name": f"{p}jobs"}]),

@@ -1,6 +1,7 @@
 """What the sandbox's controller manager does: it collects garbage, empties namespaces and gives Deployments pods.
 
-As there, a pod stays Pending and a Job does nothing until the test writes their status. There are no ReplicaSets.
+As there, a pod stays Pending and a Job does nothing until the test writes their status. There are no ReplicaSets,
+so a rollout is over at once.
 """
 
 from tests.support.memory import fields
@@ -67,6 +68,6 @@ class ControllerManager:
             objects.create(
                 POD, metadata["namespace"], fields.merge_patch(deployment["spec"]["template"], own), _MANAGER
             )
-        counts = {"replicas": wanted, "readyReplicas": sum(map(_is_ready, pods[:wanted]))}
+        counts = {"replicas": wanted, "updatedReplicas": wanted, "readyReplicas": sum(map(_is_ready, pods[:wanted]))}
         status = {"observedGeneration": metadata["generation"], **{key: n for key, n in counts.items() if n}}
         objects.update(DEPLOYMENT, deployment, deployment | {"status": status}, _MANAGER, "status")

@@ -238,6 +238,10 @@ class Scaler:
             self.reporter.event_once(warning)
         short_gap = now - self._known_at < SHORT_GAP
         verdict = next(filter(None, problems), None) or status.verdict(workload, seen, decision, warnings, short_gap)
+        if verdict and self.target and (rollout := self.target.rollout):
+            verdict = replace(verdict, unfinished=rollout)
+            if rollout.stalled:
+                self.reporter.event_once(Event(rollout.reason, rollout.message, warning=True))
         if verdict or self._last_scale:
             fields = {"desiredReplicas": decision.replicas, **fields, **self._last_scale}
             self.reporter.status(verdict, fields, self._subscriptions.risks(seen.samples, self._grace_period()))

@@ -10,7 +10,7 @@ from warren import clock
 from warren.api.conditions import Reason, Verdict
 from warren.api.resource import Ref, Resource
 from warren.api.worker import ScaleTargetRef, WorkerSpec
-from warren.kube import deployments, workloads
+from warren.kube import deployments, rollouts, workloads
 from warren.kube.client import Kube
 from warren.kube.deployments import Deployment
 from warren.kube.errors import NO_REPLICAS_FIELD, KubeError
@@ -51,6 +51,8 @@ class Target(ABC):
         self.problem: Verdict | None = None
         self.refused: Verdict | None = None
         self.template_digest: str | None = None
+        self.rollout: Verdict | None = None
+        """Why its template is not up. Only the Worker's own Deployment tells."""
 
     @abstractmethod
     def read_interval(self, workers: int) -> float:
@@ -142,6 +144,9 @@ class OwnDeployment(Target):
         super().__init__(kube, workload, slots)
         self.address = deployments.address(worker)
         self.template_digest = worker.status.get("templateDigest")
+        self.rollout = rollouts.recorded_rollout(worker.status)
+        self._earlier_failure: str | None = None
+        """When the template before this one failed."""
         self._deployment: Deployment | None = None
         self._missing = False
         self._watched = watched
@@ -155,11 +160,16 @@ class OwnDeployment(Target):
         self._missing, watched = False, self._watched.pop(worker.ref, None)
         # At a start the watch brings every Deployment, which saves a request for each.
         usable = self._deployment is None and watched and watched.owner == worker.uid
-        self._see(worker, watched if usable else await deployments.read(self._kube, worker))
+        found = watched if usable else await deployments.read(self._kube, worker)
+        if found and found.owner != worker.uid and found.left_by_worker:
+            found = await deployments.take_back(self._kube, worker)
+        self._see(worker, found)
 
     def _see(self, worker: Resource[WorkerSpec], deployment: Deployment | None) -> None:
         self._deployment, self._missing = deployment, deployment is None
         self.scale = deployment.scale if deployment and deployment.owner == worker.uid else None
+        if deployment and self._tells_rollout(deployment):
+            self.rollout = deployment.rollout
         if deployment and not self.scale:
             self.problem = Verdict(
                 Reason.CONFLICT,
@@ -167,10 +177,16 @@ class OwnDeployment(Target):
                 "Deployment, or scale it as it is with scaleTargetRef instead of template.",
             )
 
+    def _tells_rollout(self, deployment: Deployment) -> bool:
+        outdated = not deployment.has_status or (deployment.failed_at and deployment.failed_at == self._earlier_failure)
+        return not (outdated and deployment.scale.replicas)
+
     async def _reconcile(self, worker: Resource[WorkerSpec], spec: WorkerSpec) -> None:
         watched = self._watched.pop(worker.ref, None)
         if watched and (self.scale is None or _is_newer(watched.scale.version, self.scale.version)):
             self._see(worker, watched)
+            if watched.owner != worker.uid and watched.left_by_worker:
+                await self._read(worker)
         if self.scale and self._digest(spec) == self.template_digest:
             self.problem = None
         elif (self.scale or self._missing) and _retry_due(*self._template_refused, worker.generation):
@@ -198,6 +214,8 @@ class OwnDeployment(Target):
             self._template_refused = (worker.generation, clock.monotonic())
             self.problem = Verdict(Reason.REJECTED, f"The API server refused the template: {error}")
         else:
+            if self._deployment is None or self._deployment.content != written.content:
+                self.rollout, self._earlier_failure = rollouts.rolling_out(worker.name), written.failed_at
             self._see(worker, written)
             self.problem, self.template_digest = None, self._digest(spec)
 
