@@ -35,6 +35,8 @@ MIRRORED_QUEUES = Versions(before=(4,))
 CLASSIC_LEADER_LOCATOR = Versions((4,))
 OLD_CLASSIC_SETTINGS = Versions(before=(4, 3))
 """The master locator, the queue mode and version 1 of the queue's store."""
+TRANSIENT_QUEUES = Versions(before=(4, 3))
+"""By default, a queue may be neither durable nor exclusive."""
 CHECKS_NEWER_ARGUMENTS = Versions((4, 3))
 """Those for delayed retries, and a stream's filter size."""
 
@@ -59,6 +61,8 @@ SHOWS_QUEUE_MEMBERS = Versions((3, 13, 7))
 """The management API tells the state of each member of a quorum queue."""
 ALWAYS_HAS_MESSAGE_CONTAINERS = Versions((4,))
 MAY_RUN_BESIDE_3_13 = Versions((4,), before=(4, 3))
+UPGRADE_STOPS = ((3, 8), (3, 9), (3, 10), (3, 11), (3, 12), (3, 13), (4, 2))
+"""An upgrade in place cannot skip these series, and leaves each only with its feature flags enabled."""
 
 
 def default_delivery_limit(version: Version) -> int | None:

@@ -11,6 +11,7 @@ from typing import Annotated
 import typer
 
 from warren import __version__
+from warren.cli.commands.audit import audit
 from warren.cli.commands.dlq import command as dlq
 from warren.cli.commands.graph import graph
 from warren.cli.commands.import_ import import_
@@ -37,7 +38,22 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for command in (new, import_, validate, route, graph, plan, status, dlq.move, dlq.publish, replace, run, sandbox, demo):
+for command in (
+    audit,
+    new,
+    import_,
+    validate,
+    route,
+    graph,
+    plan,
+    status,
+    dlq.move,
+    dlq.publish,
+    replace,
+    run,
+    sandbox,
+    demo,
+):
     app.command(command.__name__.rstrip("_"))(with_option_groups(command))
 app.add_typer(dlq.app, name="dlq")
 

@@ -12,7 +12,7 @@ from urllib.parse import urlsplit
 
 import typer
 
-from warren.api.syntax import is_namespace
+from warren.api.syntax import is_name, is_namespace
 from warren.cli import completion
 
 
@@ -78,6 +78,9 @@ AmqpUrl = Annotated[
         help="Reach RabbitMQ's AMQP port here.",
     ),
 ]
+BrokerName = Annotated[
+    str | None, typer.Option("--broker", metavar="[NAMESPACE/]NAME", help="The Broker, where there are several.")
+]
 Login = Annotated[
     str | None,
     typer.Option(
@@ -122,3 +125,18 @@ def rabbitmq_version(text: str | None) -> str | None:
     if text is not None and not re.fullmatch(r"[0-9]{1,3}(\.([0-9]{1,4}|x)){0,2}", text):
         raise typer.BadParameter("Give a version such as 3.13 or 4.")
     return text
+
+
+def checked_namespace(name: str | None, option: str) -> str | None:
+    if name is not None and not is_namespace(name):
+        raise typer.BadParameter("A namespace has only lower-case letters, digits and '-'.", param_hint=option)
+    return name
+
+
+def broker_ref(text: str | None) -> dict[str, str] | None:
+    if text is None:
+        return None
+    namespace, slash, name = text.rpartition("/")
+    if not is_name(name):
+        raise typer.BadParameter("Give the name of a Broker, such as rabbitmq/default.", param_hint="--broker")
+    return {"name": name, **({"namespace": namespace} if slash and checked_namespace(namespace, "--broker") else {})}

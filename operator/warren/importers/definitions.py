@@ -127,6 +127,8 @@ class _Reader:
             self._add_vhost(origin, vhost.name, vhost)
         for queue in self._in_vhosts("queues", source.Queue):
             found.add_queue(queue)
+            if queue.type and "x-queue-type" not in queue.arguments:
+                found.typed_by_key_only.add((queue.vhost, queue.name))
         for exchange in self._in_vhosts("exchanges", source.Exchange):
             found.declare(found.exchanges, exchange)
         found.bindings += self._in_vhosts("bindings", source.Binding)

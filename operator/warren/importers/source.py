@@ -168,6 +168,8 @@ class Source:
     permissions: list[Permission] = field(default_factory=list)
     links: dict[tuple[str, str | None, str], Link] = field(default_factory=dict)
     super_streams: list[SuperStream] = field(default_factory=list)
+    typed_by_key_only: set[Key] = field(default_factory=set)
+    """Queues of a definitions file with a `type`, but without the argument that RabbitMQ takes the type from."""
     unreadable: list[str] = field(default_factory=list)
     """The problems of objects that were skipped."""
     _notes: list[Note] = field(default_factory=list)

@@ -6,8 +6,7 @@ from typing import Annotated
 
 import typer
 
-from warren.api.syntax import is_name, is_namespace
-from warren.cli.options import Files, rabbitmq_version
+from warren.cli.options import Files, broker_ref, checked_namespace, rabbitmq_version
 from warren.cli.output import counted, note
 from warren.operations.errors import Failure
 
@@ -61,8 +60,8 @@ def import_(
     from warren.manifests.loading import fail_on
     from warren.manifests.writing import to_yaml
 
-    namespace = _namespace(namespace, "--namespace")
-    options = Options(rabbitmq, vhost, namespace, _broker_ref(broker), cluster or (), users, secrets)
+    namespace = checked_namespace(namespace, "--namespace")
+    options = Options(rabbitmq, vhost, namespace, broker_ref(broker), cluster or (), users, secrets)
     documents, unreadable = read_documents(files)
     fail_on(unreadable)
     try:
@@ -80,18 +79,3 @@ def import_(
         raise Failure(f"The manifests do not behave quite as the source does: see the lines with '{Level.LOST}'.")
     if not manifests:
         raise Failure("Nothing in the files could become a resource. Any notes above say why.")
-
-
-def _namespace(name: str | None, option: str) -> str | None:
-    if name is not None and not is_namespace(name):
-        raise typer.BadParameter("A namespace has only lower-case letters, digits and '-'.", param_hint=option)
-    return name
-
-
-def _broker_ref(text: str | None) -> dict[str, str] | None:
-    if text is None:
-        return None
-    namespace, slash, name = text.rpartition("/")
-    if not is_name(name):
-        raise typer.BadParameter("Give the name of a Broker, such as rabbitmq/default.", param_hint="--broker")
-    return {"name": name, **({"namespace": namespace} if slash and _namespace(namespace, "--broker") else {})}

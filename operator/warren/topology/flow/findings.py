@@ -4,6 +4,7 @@ from collections.abc import Iterator, Mapping
 
 from warren.api.risks import Risk, RiskReason, one_of_each
 from warren.topology.flow.cycles import MOST_KEYS
+from warren.topology.flow.finding import Finding
 from warren.topology.flow.graph import DeadLetters, Flow
 from warren.topology.flow.links import LinkFindings
 from warren.topology.flow.losses import Intent, Loss, Losses, remedy_for
@@ -34,11 +35,13 @@ class Findings:
     def of(self, key: Key) -> list[Risk]:
         """The findings on a queue, an exchange or a link, one for each reason."""
         if (found := self._found.get(key)) is None:
-            entity = self.flow.snapshot.entities.get(key)
-            check = self._of_queue if key.kind == "queue" else self._of_exchange
-            of_links = (finding.risk for finding in self._links.of(key))
-            found = self._found[key] = list(one_of_each((*(check(entity) if entity else ()), *of_links)))
+            found = self._found[key] = list(one_of_each(finding.risk for finding in self.all_of(key)))
         return found
+
+    def all_of(self, key: Key) -> Iterator[Finding]:
+        if entity := self.flow.snapshot.entities.get(key):
+            yield from self._of_queue(entity) if key.kind == "queue" else self._of_exchange(entity)
+        yield from (each.finding for each in self._links.of(key))
 
     def is_blocked(self, queue: str, depths: Mapping[str, int]) -> bool:
         """Whether something is known to keep some of this queue's dead letters from their target."""
@@ -52,23 +55,23 @@ class Findings:
         lengths = (int(limit.value) for limit in settings.length_limits if limit.key == "max-length")
         return settings.refuses_when_full and any(depth >= length for length in lengths)
 
-    def _of_exchange(self, exchange: Entity) -> Iterator[Risk]:
+    def _of_exchange(self, exchange: Entity) -> Iterator[Finding]:
         if (route := self.flow.unroutable(exchange)) and (found := self._losses.on(route, None)):
             yield _discarded("Messages that match none of its bindings", found)
 
-    def _of_queue(self, queue: Entity) -> Iterator[Risk]:
+    def _of_queue(self, queue: Entity) -> Iterator[Finding]:
         name, may_return = queue.key.name, False
         for number, letters in enumerate(self.flow.dead_letters(name)):
             route = letters.route
             yield from self._of_dead_letters(name, letters, in_depth=number < MOST_KEYS)
             may_return = may_return or bool(route.maybe or route.unknown or self.flow.forwarding(route.queues))
-        if may_return and (risk := self._cycle(name)):
-            yield risk
+        if may_return and (cycle := self._cycle(name)):
+            yield cycle
         for wait_queue in self._wait_queues.get(queue.key, ()):
             yield from self._of_wait_queue(name, wait_queue.key.name)
         yield from self._vanishing(queue)
 
-    def _of_wait_queue(self, queue: str, name: str) -> Iterator[Risk]:
+    def _of_wait_queue(self, queue: str, name: str) -> Iterator[Finding]:
         """Warren's own policy sets neither of these, but an operator policy may."""
         settings = self.flow.settings(name)
         if expires := settings.expires:
@@ -77,9 +80,9 @@ class Findings:
         if settings.refuses_when_full:
             limit = settings.length_limits[0]
             message = f"Its wait queue {name!r} has {limit}. Once that is full, {self._when_full(queue, name)}."
-            yield Risk(RiskReason.DEAD_LETTER_LIMIT, f"{message} {remedy_for(limit)}.")
+            yield Finding(RiskReason.DEAD_LETTER_LIMIT, message, remedy_for(limit))
 
-    def _of_dead_letters(self, queue: str, letters: DeadLetters, *, in_depth: bool) -> Iterator[Risk]:
+    def _of_dead_letters(self, queue: str, letters: DeadLetters, *, in_depth: bool) -> Iterator[Finding]:
         if letters.route.nowhere:
             yield self._unroutable(queue, letters)
         elif in_depth and (found := self._losses.on(letters.route, letters.key)):
@@ -91,7 +94,7 @@ class Findings:
         own_key = letters.key is not None and self.flow.settings(queue).dead_letter_key is None
         return _WHICH[letters.death] + (f" with the routing key {letters.key!r}" if own_key else "")
 
-    def _unroutable(self, queue: str, letters: DeadLetters) -> Risk:
+    def _unroutable(self, queue: str, letters: DeadLetters) -> Finding:
         settings, router = self.flow.settings(queue), self.flow.router
         exchange = settings.dead_letter_exchange or ""
         remedy = "Bind a queue for them, or correct deadLetter"
@@ -105,8 +108,8 @@ class Findings:
             key = "" if letters.key is None else f" for the key {letters.key!r}"
             cause = f"no binding of the exchange {exchange!r} leads to one{key}"
         fate = "They pile up in this queue, unseen" if settings.holds_dead_letters else "RabbitMQ drops them"
-        message = f"{self._which(queue, letters)} reach no queue, because {cause}. {fate}. {remedy}."
-        return Risk(RiskReason.DEAD_LETTERS_UNROUTABLE, message)
+        message = f"{self._which(queue, letters)} reach no queue, because {cause}. {fate}."
+        return Finding(RiskReason.DEAD_LETTERS_UNROUTABLE, message, remedy)
 
     def _first_limited(self, queues: frozenset[str]) -> str | None:
         if queues not in self._limited:
@@ -121,16 +124,16 @@ class Findings:
             return "further dead letters enter it all the same, so the limit bounds nothing"
         return "it refuses further dead letters, and RabbitMQ drops them"
 
-    def _limit(self, queue: str, target: str) -> Risk:
+    def _limit(self, queue: str, target: str) -> Finding:
         limit, fate = self.flow.settings(target).length_limits[0], self._when_full(queue, target)
         shown = f"{limit.key} {limit.value}" if self._losses.asked(target, limit) else str(limit)
-        return Risk(
+        return Finding(
             RiskReason.DEAD_LETTER_LIMIT,
-            f"Its dead-letter queue {target!r} has {shown}. Once that is full, {fate}. Remove the limit and alert on "
-            "its depth, or give it overflow: drop-head to discard the oldest.",
+            f"Its dead-letter queue {target!r} has {shown}. Once that is full, {fate}.",
+            "Remove the limit and alert on its depth, or give it overflow: drop-head to discard the oldest",
         )
 
-    def _cycle(self, queue: str) -> Risk | None:
+    def _cycle(self, queue: str) -> Finding | None:
         flow, cycle = self.flow, self._losses.cycle(queue)
         if cycle is None:
             return None
@@ -143,30 +146,32 @@ class Findings:
         )
         key = "" if cycle.key is None else f" with the routing key {cycle.key!r}"
         limited = next((hop.queue for hop in cycle.hops if hop.death is Death.DELIVERY_LIMIT), None)
-        lift = f" To keep the loop, give {limited!r} deliveryLimit: -1." if limited else ""
-        return Risk(
+        lift = f". To keep the loop, give {limited!r} deliveryLimit: -1" if limited else ""
+        return Finding(
             RiskReason.DEAD_LETTER_CYCLE,
-            f"Its dead letters{key} come back to it with no rejection on the way, {path}, so RabbitMQ {fate}. "
-            f"Send them to a queue that keeps them. For retries with waits, use retry.delays.{lift}",
+            f"Its dead letters{key} come back to it with no rejection on the way, {path}, so RabbitMQ {fate}.",
+            f"Send them to a queue that keeps them. For retries with waits, use retry.delays{lift}",
+            only_a_copy=not cycle.only_way,
         )
 
-    def _vanishing(self, queue: Entity) -> Iterator[Risk]:
+    def _vanishing(self, queue: Entity) -> Iterator[Finding]:
         name = queue.key.name
         if expires := self.flow.settings(name).expires:
             asked = self._losses.asked(name, expires)
-            yield Risk(
+            yield Finding(
                 RiskReason.QUEUE_EXPIRES,
                 f"RabbitMQ deletes the queue with its messages, and dead-letters none, once it has had no consumer for "
-                f"{int(expires.value) / 1000:.10g} s (expires{'' if asked else f', from {expires.source}'}). "
-                f"{'Remove expires' if asked and expires.policy else remedy_for(expires)}.",
+                f"{int(expires.value) / 1000:.10g} s (expires{'' if asked else f', from {expires.source}'}).",
+                "Remove expires" if asked and expires.policy else remedy_for(expires),
             )
         elif queue.auto_delete and name in self._intent.scaled_to_zero:
-            yield Risk(
+            yield Finding(
                 RiskReason.QUEUE_EXPIRES,
                 "The queue is auto-delete and its Worker may scale to zero. RabbitMQ then deletes it with its "
-                "messages. Give the Worker minReplicas: 1, or use a queue that is not auto-delete.",
+                "messages.",
+                "Give the Worker minReplicas: 1, or use a queue that is not auto-delete",
             )
 
 
-def _discarded(which: str, loss: Loss) -> Risk:
-    return Risk(RiskReason.DEAD_LETTERS_DISCARDED, f"{which} go to {loss.queue!r}, which {loss.how}. {loss.remedy}.")
+def _discarded(which: str, loss: Loss) -> Finding:
+    return Finding(RiskReason.DEAD_LETTERS_DISCARDED, f"{which} go to {loss.queue!r}, which {loss.how}.", loss.remedy)

@@ -14,6 +14,7 @@ from warren.api.base import Json
 from warren.api.risks import Risk, RiskReason
 from warren.api.versions import COUNTS_EVERY_RETURN
 from warren.topology.flow.cycles import MOST_KEYS
+from warren.topology.flow.finding import Finding
 from warren.topology.flow.graph import Flow
 from warren.topology.flow.routing import Router
 from warren.topology.flow.shovels import Shovel
@@ -27,13 +28,17 @@ _RESTRICT = "Remove that limit, or give the queue overflow: drop-head"
 class LinkFinding(NamedTuple):
     link: Key
     """A shovel, or a federated queue or exchange."""
-    risk: Risk
+    finding: Finding
     about: str | None
     """The routing key or the queue that it is about, which tells it from another finding with the same reason."""
 
     @property
+    def risk(self) -> Risk:
+        return self.finding.risk
+
+    @property
     def identity(self) -> tuple[Key, RiskReason, str | None]:
-        return self.link, self.risk.reason, self.about
+        return self.link, self.finding.reason, self.about
 
 
 class _Inflow(NamedTuple):
@@ -44,7 +49,7 @@ class _Inflow(NamedTuple):
     keys: list[str | None]
     returns: bool
     """Whether it returns a refused message to its source."""
-    drops_refused: str | None
+    drops_refused: tuple[str, str] | None
     """How a refused message may be lost, and the remedy."""
 
 
@@ -82,10 +87,10 @@ class LinkFindings:
         if loop := self._loop(shovel, keys):
             path = " → ".join(repr(name) for name in (*loop, shovel.name))
             message = f"What the shovel publishes comes back to its source, through the shovels {path}, without end."
-            remedy = "Give the destination another exchange, queue or routingKey."
-            yield LinkFinding(link, Risk(RiskReason.LINK_DUPLICATES, f"{message} {remedy}"), None)
+            remedy = "Give the destination another exchange, queue or routingKey"
+            yield LinkFinding(link, Finding(RiskReason.LINK_DUPLICATES, message, remedy), None)
 
-    def _unroutable(self, shovel: Shovel, key: str | None) -> Risk:
+    def _unroutable(self, shovel: Shovel, key: str | None) -> Finding:
         end = shovel.destination
         assert end
         if end.name and not self._flow.snapshot.has(end) and not self._flow.router.exchange(end.name):
@@ -93,15 +98,16 @@ class LinkFindings:
         else:
             keyed = "" if key is None else f" for the key {key!r}"
             cause, remedy = f"no binding of the {end} leads to one{keyed}", "Bind a queue to it"
-        return Risk(
+        return Finding(
             RiskReason.SHOVEL_UNROUTABLE,
             f"The shovel's messages reach no queue, because {cause}. It acknowledges them all the same, so they are "
-            f"lost. {remedy}, or correct destination.",
+            "lost.",
+            f"{remedy}, or correct destination",
         )
 
-    def _drops_refused(self, shovel: Shovel) -> str | None:
+    def _drops_refused(self, shovel: Shovel) -> tuple[str, str] | None:
         if not shovel.confirms:
-            return "has already acknowledged them, so they are lost. Use ackMode: on-confirm"
+            return "has already acknowledged them, so they are lost", "Use ackMode: on-confirm"
         if shovel.source is None:
             return None if shovel.has_temporary_queue else _far_queue("its source")
         source, queue = shovel.source, self._flow.queue(shovel.source.name)
@@ -109,12 +115,13 @@ class LinkFindings:
             return None
         settings = self._flow.settings(source.name)
         if not settings.consumable:
-            return f"cannot return them to the stream {source.name!r}, and goes on without them. {_RESTRICT}"
+            return f"cannot return them to the stream {source.name!r}, and goes on without them", _RESTRICT
         if settings.delivery_limit and COUNTS_EVERY_RETURN.include(self._flow.version):
             fate = "drops" if settings.dead_letter_exchange is None else "dead-letters"
             return (
                 f"returns them to the {source} again and again. Before RabbitMQ 4.3, that queue {fate} them at its "
-                f"{settings.delivery_limit}. Give it deliveryLimit: -1"
+                f"{settings.delivery_limit}",
+                "Give it deliveryLimit: -1",
             )
         return None
 
@@ -123,7 +130,7 @@ class LinkFindings:
         returns = all(each.get("ack-mode", "on-confirm") == "on-confirm" for each in upstreams)
         drops = None
         if not returns:
-            drops = "has already acknowledged them, so they are lost. Give the upstream ackMode: on-confirm"
+            drops = "has already acknowledged them, so they are lost", "Give the upstream ackMode: on-confirm"
         elif link.kind == "queue" or any(each.get("queue-type") == "quorum" for each in upstreams):
             drops = _far_queue("the upstream")
         exchange, key = ("", link.name) if link.kind == "queue" else (link.name, None)
@@ -137,11 +144,13 @@ class LinkFindings:
             limit = flow.settings(name).length_limits[0]
             full = f"The queue {name!r} refuses messages once it is at its {limit.key} of {limit.value}."
             if inflow.drops_refused:
-                message = f"{full} {who} {inflow.drops_refused}."
-                yield LinkFinding(inflow.link, Risk(RiskReason.SHOVEL_DISCARDS, message), name)
+                how, remedy = inflow.drops_refused
+                yield LinkFinding(
+                    inflow.link, Finding(RiskReason.SHOVEL_DISCARDS, f"{full} {who} {how}.", remedy), name
+                )
             if inflow.returns and (copies := self._copies(inflow, name)):
-                message = f"{full} {who} then sends them again without end, and {copies} each time. {_RESTRICT}."
-                yield LinkFinding(inflow.link, Risk(RiskReason.LINK_DUPLICATES, message), name)
+                message = f"{full} {who} then sends them again without end, and {copies} each time."
+                yield LinkFinding(inflow.link, Finding(RiskReason.LINK_DUPLICATES, message, _RESTRICT), name)
 
     def _copies(self, inflow: _Inflow, full: str) -> str | None:
         settings = self._flow.settings(full)
@@ -200,8 +209,9 @@ class LinkFindings:
         return None
 
 
-def _far_queue(where: str) -> str:
+def _far_queue(where: str) -> tuple[str, str]:
     return (
         f"returns them to {where} again and again. A quorum queue there drops them at its delivery limit, which is 20 "
-        f"by default on RabbitMQ 4.0 to 4.2, and which Warren cannot see. {_RESTRICT}"
+        "by default on RabbitMQ 4.0 to 4.2, and which Warren cannot see",
+        _RESTRICT,
     )

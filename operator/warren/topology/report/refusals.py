@@ -19,7 +19,7 @@ from warren.topology.model.desired import BrokerFacts
 from warren.topology.model.objects import Entity, Key
 from warren.topology.policies.matching import syntax_error
 
-_MOST_HASHES = 2
+MOST_HASHES = 2
 
 _Path = tuple[str | int, ...]
 
@@ -83,11 +83,14 @@ def _permission_patterns(path: _Path, rights: Rights) -> Iterator[tuple[_Path, s
         yield (*path, "topicPermissions", index, "read"), topic.read
 
 
+def has_too_many_hashes(topic_key: str, version: Version) -> bool:
+    return LIMITS_TOPIC_WILDCARDS.include(version) and topic_key.split(".").count("#") > MOST_HASHES
+
+
 def _binding(path: _Path, source: Entity | None, keys: Sequence[str], version: Version) -> Iterator[Problem]:
     exchange_type = source.type if source else None
-    limits_hashes = exchange_type == "topic" and LIMITS_TOPIC_WILDCARDS.include(version)
     for index, key in enumerate(keys):
-        if limits_hashes and key.split(".").count("#") > _MOST_HASHES:
-            yield Problem((*path, "routingKeys", index), f"may have at most {_MOST_HASHES} # words: remove some")
+        if exchange_type == "topic" and has_too_many_hashes(key, version):
+            yield Problem((*path, "routingKeys", index), f"may have at most {MOST_HASHES} # words: remove some")
         elif exchange_type == "x-consistent-hash" and not (key.isascii() and key.lstrip("+0").isdecimal()):
             yield Problem((*path, "routingKeys", index), 'must be a weight for this exchange, such as "1"')
