@@ -141,6 +141,9 @@ bench: $(DEV) ## Syncing and editing topologies; PARTS=small runs one part
 bench-flow: $(DEV) ## The flow model
 	$(BIN)/python -m benchmarks.flow $(PARTS)
 
+bench-audit: $(DEV) ## Auditing 1,000 and 10,000 queues
+	$(BIN)/python -m benchmarks.audit
+
 bench-limits: $(DEV) ## Input at the stated limits
 	$(BIN)/python -m benchmarks.limits
 
