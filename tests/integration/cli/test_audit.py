@@ -6,6 +6,7 @@ import sys
 from pathlib import Path
 
 import pytest
+from pika.exceptions import AMQPError
 
 from tests.support import eventually, on_versions, resource, stays
 from tests.support.definitions import SOUND, bind, definitions, planted, policy, queue
@@ -100,10 +101,11 @@ def test_a_version_refuses_just_what_the_audit_says_it_will(bare_world):
         try:
             for section, entry in entries:
                 if section == "queues":
-                    bare_world.api.put("queues", bare_world.vhost, entry["name"], **entry)
+                    lifetime = {key: entry[key] for key in ("durable", "auto_delete")}
+                    bare_world.connect().declare(entry["name"], entry["arguments"], **lifetime)
                 else:
                     load(bare_world, (section, entry))
-        except HttpError:
+        except (HttpError, AMQPError):
             return True
         return False
 
@@ -121,7 +123,7 @@ def test_what_warren_makes_has_no_finding_through_its_broker_or_in_an_export(wor
         resource(
             "Queue", "jobs", retry={"delays": ["1s", "1m"]}, bindings=[{"exchange": "orders", "routingKeys": ["a"]}]
         ),
-        resource("Queue", "copies", messageTTL="1h"),
+        resource("Queue", "copies", messageTTL="1h", deadLetter={"enabled": False}),
         resource("Shovel", "copy", source={"exchange": "orders", "routingKey": "b"}, destination={"queue": "copies"}),
     )
     report = audit("-n", world.namespace, KUBECONFIG=str(world.plane.kubeconfig))
