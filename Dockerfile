@@ -14,7 +14,7 @@ COPY examples examples
 RUN pip wheel --no-deps --wheel-dir dist . \
  && pip --python /opt/warren/bin/python install --no-deps dist/*.whl \
  && pip --python /opt/warren/bin/python check \
- && rm -r /opt/warren/lib/python*/site-packages/warren/sandbox
+ && rm -r /opt/warren/lib/python*/site-packages/warren/sandbox /opt/warren/lib/python*/site-packages/warren/dashboard
 
 FROM ${BASE}
 # Python looks up the user's home directory when it searches for a kubeconfig.

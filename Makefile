@@ -16,6 +16,10 @@ $(DEV) $(VENV)/.sandbox $(VENV)/.bench: $(VENV)/.%: pyproject.toml
 	$(BIN)/pip install --quiet --editable '.[$*]'
 	touch $@
 
+web/node_modules/.installed: web/package.json
+	cd web && npm install --no-audit --no-fund --no-package-lock --ignore-scripts
+	touch $@
+
 ##@ Try Warren
 
 demo: $(VENV)/.sandbox ## Play a tour on local servers
@@ -30,7 +34,7 @@ sandbox: $(VENV)/.sandbox ## Start Kubernetes, RabbitMQ and the operator on loop
 JOBS ?= 5
 
 test: $(DEV) ## Run lint and suite, as CI does
-	$(MAKE) --no-print-directory --jobs=2 lint suite
+	$(MAKE) --no-print-directory --jobs=2 lint lint-web suite
 
 # The tests start Warren hundreds of times, and under PYTHONDONTWRITEBYTECODE each start would compile it.
 # GOGC gives each API server 150 MiB more memory, and saves about an eighth of its processor time.
@@ -44,6 +48,14 @@ lint: $(DEV) ## Run ruff, mypy and import-linter
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
+ifeq ($(shell command -v npm)$(WARREN_REQUIRE_BROWSER),)
+lint-web:
+	@echo "Skipped the checks of web/: they need Node.js 20 or newer, with npm."
+else
+lint-web: web/node_modules/.installed ## Lint and type-check the dashboard's pages, and fail if their build is stale
+	cd web && npx biome check --error-on-warnings . && npx tsc && node build.js --check
+endif
+
 unit: $(DEV) ## Run the tests that need no server
 	$(BIN)/pytest tests/unit
 
@@ -53,6 +65,9 @@ IMAGE ?= warren
 
 manifests: $(DEV) ## Write crds/, the chart's copy of them, kustomize/ and deploy/warren.yaml
 	$(BIN)/python -m tools.manifests
+
+web: web/node_modules/.installed ## Format web/, and build the dashboard's pages from it (needs Node.js 20)
+	cd web && npx biome format --write . && node build.js
 
 pins: ## Pin the image's dependencies to the newest that pyproject.toml allows
 	$(PYTHON) -m venv --clear build/pins

@@ -126,6 +126,11 @@ def is_unroutable_exchange(name: object, broker_id: str | None = None) -> bool:
     return match is not None and broker_id in (None, match["broker"])
 
 
+def is_plumbing(name: str) -> bool:
+    """Whether it is named like the queues and exchanges that Warren makes for its own ends."""
+    return name.startswith("warren.")
+
+
 def is_warrens_exchange(name: str) -> bool:
     return is_dead_letter_exchange(name) or is_return_exchange(name) or is_unroutable_exchange(name)
 

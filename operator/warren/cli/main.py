@@ -12,6 +12,7 @@ import typer
 
 from warren import __version__
 from warren.cli.commands.audit import audit
+from warren.cli.commands.dashboard import dashboard
 from warren.cli.commands.dlq import command as dlq
 from warren.cli.commands.graph import graph
 from warren.cli.commands.import_ import import_
@@ -47,6 +48,7 @@ for command in (
     graph,
     plan,
     status,
+    dashboard,
     dlq.move,
     dlq.publish,
     replace,

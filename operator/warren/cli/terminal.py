@@ -63,20 +63,29 @@ def note_changes(progress: Progress) -> None:
         note(line)
 
 
-@contextlib.asynccontextmanager
-async def in_terminal(title: str, task: Task, limit: int | None = None, *, bar: bool = True) -> AsyncIterator[None]:
-    """Show the task's progress, and let Ctrl-C stop it in good order."""
+def on_interrupt(*steps: Callable[[], None]) -> contextlib.AbstractContextManager[None]:
+    """The first Ctrl-C or SIGTERM has the event loop take these steps. A second ends the process."""
     loop = asyncio.get_running_loop()
 
     def interrupted(*_: object) -> None:
         for number in (signal.SIGINT, signal.SIGTERM):
             signal.signal(number, signal.SIG_DFL)
-        loop.call_soon_threadsafe(note, "Stopping when the messages in flight are settled. Ctrl-C again stops at once.")
-        loop.call_soon_threadsafe(task.stop)
+        for step in steps:
+            loop.call_soon_threadsafe(step)
 
+    return _on_signals(interrupted, signal.SIGINT, signal.SIGTERM)
+
+
+def note_stopping() -> None:
+    note("Stopping when the messages in flight are settled. Ctrl-C again stops at once.")
+
+
+@contextlib.asynccontextmanager
+async def in_terminal(title: str, task: Task, limit: int | None = None, *, bar: bool = True) -> AsyncIterator[None]:
+    """Show the task's progress, and let Ctrl-C stop it in good order."""
     display = asyncio.create_task(_display(title, task.progress, limit, bar))
     try:
-        with _on_signals(interrupted, signal.SIGINT, signal.SIGTERM):
+        with on_interrupt(note_stopping, task.stop):
             yield
     finally:
         display.cancel()
@@ -93,12 +102,8 @@ async def _display(title: str, progress: Progress, limit: int | None, show_bar: 
     ) as bar:
         task = bar.add_task(title, total=None)
         while True:
-            if limit and limit < progress.total:
-                bar.update(task, total=limit, completed=progress.done, refresh=True)
-            else:
-                # A survey is half of the work on a message.
-                completed = (progress.examined + max(progress.examined, progress.surveyed)) // 2
-                bar.update(task, total=progress.total or None, completed=completed, refresh=True)
+            completed, total = progress.steps(limit)
+            bar.update(task, total=total or None, completed=completed, refresh=True)
             if progress.blocked and not blocked:
                 note(f"RabbitMQ blocks publishers ({progress.blocked}). Waiting for that to end.")
             if progress.waiting and not waiting:

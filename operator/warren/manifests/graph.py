@@ -50,6 +50,9 @@ class Node:
     label: tuple[str, ...]
     group: str = ""
     declared: bool = True
+    key: Key | None = None
+    resource: Ref | None = None
+    """The one that declares it. A dead-letter queue that a Queue brings has none."""
 
 
 class Edge(NamedTuple):
@@ -57,6 +60,8 @@ class Edge(NamedTuple):
     end: Node
     kind: EdgeKind
     label: tuple[str, ...] = ()
+    resource: Ref | None = None
+    """That of a link."""
 
 
 @dataclass
@@ -78,20 +83,22 @@ class _VhostGraph:
             detail = entity.type if entity else "not declared" if key.name else "by queue name"
             label = (key.name or "default exchange", *([] if detail == "quorum" else [detail]))
             declared = bool(entity) or not key.name
-            self._nodes[key] = Node(NodeKind.EXCHANGE if key.kind == "exchange" else kind, label, self._title, declared)
+            kind = NodeKind.EXCHANGE if key.kind == "exchange" else kind
+            self._nodes[key] = Node(kind, label, self._title, declared, key)
             self._graph.nodes.append(self._nodes[key])
         return self._nodes[key]
 
     def draw(self) -> None:
         for desired in self._scope.resources:
             if desired.main:
-                self.node(desired.main.entity.key)
+                node = self.node(desired.main.entity.key)
+                node.resource = node.resource or desired.resource.ref
         joined: dict[tuple[Key, Key], list[Binding]] = defaultdict(list)
         for binding in (binding for desired in self._scope.resources for binding in desired.bindings):
             if not is_shovel_buffer(binding.destination.name):
                 joined[binding.ends].append(binding)
         for (source, destination), bindings in joined.items():
-            self._edge(source, destination, EdgeKind.BINDING, *_binding_label(self._entity(source), bindings))
+            self._edge(source, destination, EdgeKind.BINDING, *binding_label(self._entity(source), bindings))
         for desired in self._scope.resources:
             if desired.main and desired.main.entity.key.kind == "queue":
                 self._dead_letters(desired, desired.main.entity)
@@ -104,12 +111,14 @@ class _VhostGraph:
         spec, name, snapshot = resource.spec, resource.object_name, self._scope.flow.snapshot
         if isinstance(spec, ShovelSpec):
             start, end = map(self._shovel_end, (spec.source, spec.destination))
-            self._graph.edges.append(Edge(start, end, EdgeKind.LINK, (f"shovel {name}",)))
+            self._graph.edges.append(Edge(start, end, EdgeKind.LINK, (f"shovel {name}",), resource.ref))
         elif isinstance(spec, FederationUpstreamSpec):
             upstream = self._other(name, "upstream")
             for key in served_by(snapshot, name):
                 if key in self._nodes:
-                    self._graph.edges.append(Edge(upstream, self.node(key), EdgeKind.LINK, ("federation",)))
+                    self._graph.edges.append(
+                        Edge(upstream, self.node(key), EdgeKind.LINK, ("federation",), resource.ref)
+                    )
         elif isinstance(spec, PolicySpec):
             policy = self._other(name, "operator policy" if spec.operator else "policy", spec.pattern)
             effects = Effects(snapshot)
@@ -155,7 +164,7 @@ class _VhostGraph:
             self._edge(exchange.key, Key("exchange", alternate), EdgeKind.FAILURE, "unroutable")
 
 
-def _binding_label(source: Entity | None, bindings: list[Binding]) -> list[str]:
+def binding_label(source: Entity | None, bindings: list[Binding]) -> list[str]:
     """The keys or the headers, whichever this type of exchange routes by."""
     kind = routes_as(source) if source else ""
     if kind == "headers":
@@ -204,6 +213,7 @@ def _add_worker(
     with_absent: bool,
 ) -> None:
     node = Node(NodeKind.WORKER, (worker.name, f"{spec.min_replicas} to {spec.max_replicas} replicas"))
+    node.resource = worker.ref
     for ref in refs:
         if ref not in queues and with_absent:
             queues[ref] = Node(NodeKind.QUEUE, (ref.name, "not declared"), declared=False)

@@ -45,6 +45,11 @@ def to_json(message: Message) -> Json:
     }
 
 
+def to_line(message: Message) -> bytes:
+    """ASCII only, so that neither a terminal nor a Windows shell's code page can change it."""
+    return json.dumps(to_json(message)).encode() + b"\n"
+
+
 def read_messages(path: str, default_key: str) -> Iterator[tuple[int, Message]]:
     """Each message of the file, with the number of its first line. Raises UnreadableFile."""
     for number, text in _records(path):

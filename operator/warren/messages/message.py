@@ -9,7 +9,7 @@ import contextlib
 import functools
 import struct
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
 from typing import Any, Self
 
@@ -144,6 +144,9 @@ class Message:
         """A new message, from its encoded properties by name."""
         flags = sum(_FLAGS[name] for name in fields)
         return cls("", routing_key, body, Headers(fields.get("headers", b"")), flags, fields)
+
+    def with_body(self, body: bytes) -> Self:
+        return replace(self, body=body, sections=self.sections and self.sections.with_data(body))
 
     def text(self, name: str) -> str | None:
         """A property that is text, such as `message_id`."""

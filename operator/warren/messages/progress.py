@@ -62,6 +62,12 @@ class Progress:
     def complete(self) -> bool:
         return not (self.ended_early or self.large_headers or self.large_bodies or self.need_amqp10 or self.unreadable)
 
+    def steps(self, limit: int | None) -> tuple[int, int]:
+        """What a progress bar shows: so many of so many."""
+        if limit and limit < self.total:
+            return self.done, limit
+        return (self.examined + max(self.examined, self.surveyed)) // 2, self.total  # A survey is half of the work.
+
     def add(self, later: "Progress") -> None:
         """Count in a further transfer of the same job."""
         for name, count in vars(later).items():

@@ -18,6 +18,7 @@ from warren.messages.headers import (
     time_of,
 )
 from warren.messages.message import Message
+from warren.messages.summary import grouping
 from warren.topology.flow.routing import Router
 from warren.topology.model.objects import Binding, Key
 from warren.topology.model.parking import parking_name
@@ -50,6 +51,8 @@ class Selection:
     until: datetime | None = None
     """`since` is included and `until` is not. A message with no known time is outside either."""
     body_contains: bytes | None = None
+    group: tuple[str, str | None] | None = None
+    """One group of a `Summary`: what that groups by, and the group's value."""
     exactly: Collection[str] = ()
     """Fingerprints. Each stands for one message, even among twins."""
     other_exchanges: Collection[str] = ()
@@ -62,7 +65,7 @@ class Selection:
         """Whether some messages can be expected to stay."""
         whose = self.other_exchanges or (self.source is not None and not self.include_without_death)
         what = self.reasons or self.headers or self.ids or self.exactly or self.body_contains or self.is_routable
-        return bool(whose or what or self.since or self.until or self.routing_key is not None)
+        return bool(whose or what or self.group or self.since or self.until or self.routing_key is not None)
 
     def is_from_source(self, headers: Mapping[str, Any]) -> bool:
         if self.source is None:
@@ -77,6 +80,8 @@ class Selection:
         if self.ids and id_of(message) not in self.ids:
             return False
         if self.reasons and reason_of(headers) not in self.reasons:
+            return False
+        if self.group and grouping(self.group[0])(message) != self.group[1]:
             return False
         if self.body_contains and self.body_contains not in message.body:
             return False

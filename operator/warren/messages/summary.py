@@ -21,11 +21,22 @@ _KEYS: dict[str, Callable[[Delivery], str | None]] = {
     "type": lambda message: message.text("type"),
     "hour": _hour,
 }
-KEYS = (*_KEYS, f"{HEADER_PREFIX}NAME")
+PLAIN_KEYS = tuple(_KEYS)
+KEYS = (*PLAIN_KEYS, f"{HEADER_PREFIX}NAME")
 
 
 def grouping(by: str) -> Callable[[Delivery], str | None]:
-    """Raises ValueError for a key that there is not."""
+    """What gives a message's group. Raises ValueError for a key that there is not."""
+    value_of = _value_by(by)
+
+    def group_of(message: Delivery) -> str | None:
+        value = value_of(message)  # It may be as long as a stack trace.
+        return value[:_LONGEST_VALUE] + "…" if value and len(value) > _LONGEST_VALUE else value
+
+    return group_of
+
+
+def _value_by(by: str) -> Callable[[Delivery], str | None]:
     if by.startswith(HEADER_PREFIX) and (name := by.removeprefix(HEADER_PREFIX)):
         return lambda message: as_text(message.headers[name]) if name in message.headers else None
     if by not in _KEYS:
@@ -49,8 +60,6 @@ class Summary:
 
     def add(self, message: Delivery) -> None:
         value = self._value_of(message)
-        if value and len(value) > _LONGEST_VALUE:  # Such as a stack trace.
-            value = value[:_LONGEST_VALUE] + "…"
         group = self._groups.get(value) or self._groups.setdefault(value, Group(value))
         group.count += 1
         if time := time_of(message):

@@ -54,13 +54,18 @@ class Transfer:
         limit: int | None = None,
         rate: float | None = None,
         amqp10: Address | None = None,
+        body: bytes | None = None,
     ) -> None:
-        """`amqp10` is None if the source's RabbitMQ has only messages of AMQP 0-9-1, as before 4.0."""
+        """`amqp10` is None if the source's RabbitMQ has only messages of AMQP 0-9-1, as before 4.0.
+
+        `body` is sent in place of each message's own.
+        """
         if selection.exactly:
             limit = min(limit or len(selection.exactly), len(selection.exactly))
         self._unmatched = Counter(selection.exactly)
         self.progress = Progress()
         self._selection, self._action, self._limit, self._rate = selection, action, limit, rate
+        self._body = body
         self._wakeup = Wakeup()
         window = min(limit or WINDOW, int(rate * _PACED_SECONDS) if rate else WINDOW)
         if amqp10 and _needs_survey(queue, action):
@@ -158,6 +163,8 @@ class Transfer:
 
     async def _take(self, receipt: Receipt | Held, message: Message) -> None:
         progress, action = self.progress, self._action
+        if self._body is not None:
+            message = message.with_body(self._body)
         if self._rate:
             await self._pace(1 / self._rate)
         if self._target and len(self._target.pending) >= self._source.window:

@@ -7,6 +7,7 @@ from dataclasses import replace
 from typing import cast
 from urllib.parse import unquote, urlsplit
 
+from warren.api.base import API_VERSION
 from warren.api.broker import BrokerSpec
 from warren.api.conditions import Verdict
 from warren.api.endpoint import Endpoint
@@ -47,6 +48,19 @@ class Session:
         self._addresses: set[object] = set()
         self._login_name = login
         self._login: UserLogin | None = None
+
+    def fresh(self, namespace: str) -> "Session":
+        """One with the same rights and connections of its own."""
+        return Session(self.kube, namespace, self.urls, self._login_name)
+
+    async def sees_all_namespaces(self) -> bool:
+        try:
+            await self.kube.request("GET", path(API_VERSION, QUEUE.plural, None), query={"limit": "1"})
+        except KubeError as error:
+            if error.status != 403:
+                raise
+            return False
+        return True
 
     async def disconnect(self) -> None:
         self._connections.clear()

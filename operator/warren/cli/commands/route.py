@@ -40,8 +40,12 @@ def route(
     """
     from warren.manifests.layout import Layout
     from warren.manifests.loading import load_valid
+    from warren.topology.flow.routing import parse_header
 
-    headers = dict(map(_header, header or ()))
+    try:
+        headers = dict(map(parse_header, header or ()))
+    except ValueError as error:
+        raise typer.BadParameter(str(error), param_hint="--header") from None
     layout = Layout(load_valid(files, namespace).resources)
     scope = _scope(layout, exchange, vhost, namespace)
     found = scope.flow.router.route(exchange, key, headers)
@@ -64,19 +68,6 @@ def route(
         )
     if not queues:
         note("No queue gets this message: RabbitMQ drops it, or returns it if it is mandatory.")
-
-
-def _header(pair: str) -> tuple[str, Any]:
-    name, equals, text = pair.partition("=")
-    if not name or not equals:
-        raise typer.BadParameter(f"{pair!r} is not K=V.", param_hint="--header")
-    try:
-        value = json.loads(text, parse_constant=str)
-    except (ValueError, RecursionError):
-        value = None
-    if name in ("CC", "BCC") and not isinstance(value, list):
-        raise typer.BadParameter(f"RabbitMQ wants a list, such as {name}='[\"key\"]'.", param_hint="--header")
-    return name, text if value is None else value
 
 
 def _compared_with_another_type(scope: "Scope", headers: dict[str, Any]) -> set[str]:

@@ -16,14 +16,14 @@ _NORMAL_WAITS = ("ContainerCreating", "PodInitializing")
 
 async def read_pods(kube: Kube, worker: Resource[WorkerSpec], now: float) -> tuple[Pod, ...] | None:
     """None if the workload does not exist, or does not say which pods are its own."""
-    selector = await _selector(kube, worker)
+    selector = await selector_of(kube, worker)
     if selector is None:
         return None
     bodies = kube.items(path("v1", "pods", worker.namespace), labelSelector=selector)
     return tuple([pod async for body in bodies if (pod := pod_of(body, now))])
 
 
-async def _selector(kube: Kube, worker: Resource[WorkerSpec]) -> str | None:
+async def selector_of(kube: Kube, worker: Resource[WorkerSpec]) -> str | None:
     assert worker.spec is not None
     if worker.spec.job_template is not None:
         return f"{LABEL}={label_value(worker.name)}"

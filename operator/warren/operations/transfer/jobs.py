@@ -81,6 +81,8 @@ class Job:
     wait_queues: list[BrokerQueue] = field(default_factory=list)
     others: str = ""
     """What sets apart the messages of a shared queue that the job is not about."""
+    body: bytes | None = None
+    """A mended body, to send in place of the message's own."""
 
     @property
     def target_name(self) -> str | None:
@@ -160,7 +162,15 @@ class Job:
                     title, rate = self.verb.doing, self.settings.rate
                     total.add(
                         await run_transfer(
-                            queue, title, self.selection, action, limit=limit, rate=rate, total=most, watch=watch
+                            queue,
+                            title,
+                            self.selection,
+                            action,
+                            limit=limit,
+                            rate=rate,
+                            total=most,
+                            body=self.body,
+                            watch=watch,
                         )
                     )
 

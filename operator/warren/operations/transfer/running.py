@@ -85,12 +85,15 @@ async def run_transfer(
     limit: int | None,
     rate: float | None = None,
     total: int | None = None,
+    body: bytes | None = None,
     watch: Watch = unwatched,
 ) -> Progress:
     settings = await queue.settings()
     with queue.connection.explaining():
         amqp = await queue.connection.amqp(queue.vhost, f"warren: {title.lower()}")
-    transfer = Transfer(amqp, settings, selection, action, limit=limit, rate=rate, amqp10=_amqp10(queue, amqp))
+    transfer = Transfer(
+        amqp, settings, selection, action, limit=limit, rate=rate, amqp10=_amqp10(queue, amqp), body=body
+    )
     async with amqp, watch(title, transfer, limit):
         return await transfer.run(total)
 

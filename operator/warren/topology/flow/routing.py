@@ -1,5 +1,6 @@
 """Where a message goes, worked out as RabbitMQ does. A property test compares the two."""
 
+import json
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
@@ -43,6 +44,20 @@ def routes_as(exchange: Entity) -> str:
     """A delayed exchange routes as the type that its argument names, only later."""
     delayed = exchange.type == "x-delayed-message"
     return str(exchange.arguments.get("x-delayed-type", exchange.type)) if delayed else exchange.type
+
+
+def parse_header(pair: str) -> tuple[str, Any]:
+    """From K=V, where V is JSON if it can be, and else text. Raises ValueError."""
+    name, equals, text = pair.partition("=")
+    if not name or not equals:
+        raise ValueError(f"{pair!r} is not K=V.")
+    try:
+        value = json.loads(text, parse_constant=str)
+    except (ValueError, RecursionError):
+        value = None
+    if name in ("CC", "BCC") and not isinstance(value, list):
+        raise ValueError(f"RabbitMQ wants a list, such as {name}='[\"key\"]'.")
+    return name, text if value is None else value
 
 
 def _equal(header: Any, wanted: Any) -> bool:
@@ -135,6 +150,12 @@ class _Message(NamedTuple):
     partial: bool
     """Whether it may have other headers too."""
 
+    @classmethod
+    def known(cls, key: str, headers: Json) -> "_Message":
+        copies = [value for name in ("CC", "BCC") if isinstance(value := headers.get(name), list)]
+        keys = [key, *(each for value in copies for each in value if isinstance(each, str))]
+        return cls(keys, headers, partial=False)
+
 
 class Router:
     def __init__(
@@ -166,9 +187,13 @@ class Router:
 
     def route(self, exchange: str, key: str, headers: Json) -> Route:
         """The way of a message whose key and headers are all known."""
-        copies = [value for name in ("CC", "BCC") if isinstance(value := headers.get(name), list)]
-        keys = [key, *(each for value in copies for each in value if isinstance(each, str))]
-        return self._walk(exchange, _Message(keys, headers, partial=False))
+        return self._walk(exchange, _Message.known(key, headers))
+
+    def matched(self, exchange: str, key: str, headers: Json) -> set[Key]:
+        """One step of that way: the destinations of those bindings of the exchange that are sure to match."""
+        entity = self.exchange(exchange)
+        onward = self._matching(entity, _Message.known(key, headers)) if entity else None
+        return {destination for destination, is_sure in onward or () if is_sure}
 
     def follow(self, exchange: str, key: str | None, stamped: Mapping[str, str]) -> Route:
         """The way of a message of which only the `x-` headers that RabbitMQ stamped are known, and maybe the key."""

@@ -1,12 +1,11 @@
 """`dlq export`."""
 
-import json
 import sys
 
 from warren.cli.commands.dlq import reading
 from warren.cli.commands.dlq.options import ReadOptions
 from warren.cli.output import counted, note
-from warren.messages.json_lines import to_json
+from warren.messages.json_lines import to_line
 from warren.messages.message import Message
 from warren.operations.errors import Failure
 from warren.operations.session import Session
@@ -30,7 +29,6 @@ async def export_dead_letters(session: Session, name: str, from_queue: str | Non
 
 
 def _write(message: Message) -> None:
-    # ASCII only, so that neither a terminal nor a Windows shell's code page can change it. It bypasses the buffer of
-    # sys.stdout, which would fail a second time at exit if the disk is full.
+    # It bypasses the buffer of sys.stdout, which would fail a second time at exit if the disk is full.
     with open(sys.stdout.fileno(), "wb", closefd=False) as output:
-        output.write(json.dumps(to_json(message)).encode() + b"\n")
+        output.write(to_line(message))
