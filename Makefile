@@ -111,6 +111,9 @@ matrix: $(DEV) ## Make every kind of edit under traffic, on RABBITMQ=4.3; ROWS=R
 chaos: $(DEV) ## Inject FAULTS=200 faults in MINUTES=30 minutes
 	$(BIN)/python -m tools.chaos --faults $(FAULTS) --minutes $(MINUTES) --seed $(SEED)
 
+drill: $(DEV) ## Bring about each fault beside a real Prometheus, one at a time or TOGETHER=20
+	$(BIN)/python -m tools.drill --rabbitmq $(RABBITMQ) --together $(or $(TOGETHER),1)
+
 fuzz: $(DEV) ## Feed the parsers and an operator with random input from SEED=1
 	WARREN_FUZZ_LONG=1 WARREN_FUZZ_SEED=$(SEED) $(BIN)/pytest tests/fuzz -rP --timeout=1200
 
@@ -173,6 +176,9 @@ bench-dead-letters: $(DEV) ## Dead letters and retries a second among 1,000 Queu
 
 bench-retries: $(DEV) ## Retries through wait queues
 	$(BIN)/python -m benchmarks.retries
+
+bench-diagnosis: $(DEV) ## `warren status` and the idle cost of the metrics, with 1,000 Queues
+	$(BIN)/python -m benchmarks.diagnosis $(PARTS)
 
 bench-wake: $(DEV) ## Waking a Worker from zero
 	$(BIN)/python -m benchmarks.wake $(WORKERS)

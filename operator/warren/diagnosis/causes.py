@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 from warren.api import versions
 from warren.api.conditions import ready_condition, timestamp
 from warren.diagnosis.facts import Depth
-from warren.diagnosis.history import RATE_SECONDS, History, Trend
+from warren.diagnosis.history import ENOUGH, RATE_SECONDS, History, Trend
 from warren.diagnosis.report import Cause, CauseReason, Role
 from warren.diagnosis.workers import SLOW_START_SECONDS, WorkerState
 from warren.topology.flow.settings import QueueSettings
@@ -153,14 +153,16 @@ def _at_maximum(queue: QueueState) -> Cause | None:
         CauseReason.WORKER_AT_MAXIMUM,
         f"Worker {worker.resource.name} is at its maxReplicas of {worker.desired}, with "
         f"{counted(queue.depth.ready, 'message')} waiting. Raise maxReplicas if that is too slow.",
-        needs_somebody=False,
+        needs_somebody=queue.history.always_waiting >= ENOUGH,
     )
 
 
 def _no_consumer(queue: QueueState) -> Cause | None:
     depth, history = queue.depth, queue.history
     # A client that polls with basic.get holds messages without being a consumer.
-    if not depth.ready or depth.consumers != 0 or depth.unacknowledged:
+    if not depth.ready or depth.consumers or depth.unacknowledged:
+        return None
+    if depth.consumers is None and history.standing_seconds < UNCOUNTED_HUNG_SECONDS:
         return None
     if queue.role is not Role.WORK and not queue.workers:
         return None

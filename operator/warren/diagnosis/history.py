@@ -135,6 +135,12 @@ class History:
         return self._lasted(self.stuck_from.at if self.stuck_from else None)
 
     @property
+    def always_waiting(self) -> int:
+        """The fewest messages that were ready in the last `TREND_SECONDS`, or 0 if less than that is known."""
+        is_long_enough = self.samples and self._lasted(self.samples[0].at) >= TREND_SECONDS - SAMPLE_SECONDS
+        return min(each.ready for each in self.samples) if is_long_enough else 0
+
+    @property
     def growth(self) -> float | None:
         """Of the backlog, in messages a second."""
         recent = _last(self.samples, RATE_SECONDS) if len(self.samples) > 1 else None

@@ -20,7 +20,8 @@ _FAILING = {CauseReason.MESSAGES_FAILING, CauseReason.REDELIVERY_LOOP}
 _BY_ITSELF: Mapping[str, Collection[str]] = {
     Reason.WAITING: {CauseReason.QUEUE_DOWN},
     RiskReason.ENDLESS_REDELIVERY: _FAILING,
-    CauseReason.PODS_NOT_STARTING: set(Reason),
+    CauseReason.PODS_NOT_STARTING: set(Reason) - {Reason.ROLLOUT_FAILED},
+    Reason.ROLLOUT_FAILED: {CauseReason.PODS_NOT_STARTING},
 }
 # The same, when its Broker or, for a Worker, one of its Queues has them.
 _BY_ITS_BROKER: Mapping[str, Collection[str]] = {
@@ -81,7 +82,7 @@ def in_order(problems: Iterable[Problem], needs: Mapping[Ref, Collection[Ref]]) 
         return problem
 
     def rank(problem: Problem) -> tuple[object, ...]:
-        stops_messages = problem.reason in CauseReason.__members__.values()
+        stops_messages = isinstance(problem.reason, CauseReason)
         return (bool(problem.follows_from), problem.kind != BROKER.name, not stops_messages, problem.ref)
 
     return tuple(sorted(map(marked, problems), key=rank))

@@ -52,6 +52,12 @@ def lacks_pods(worker: Resource[WorkerSpec]) -> bool:
     return (worker.status.get("readyReplicas") or 0) < (worker.status.get("desiredReplicas") or 0)
 
 
+def _lacks_consumers(worker: WorkerState, consumers: int) -> bool:
+    """Jobs come and go, so some of them are always starting."""
+    runs_jobs = worker.resource.spec and worker.resource.spec.job_template is not None
+    return not (worker.ready or consumers) if runs_jobs else consumers < worker.desired
+
+
 def why_pods_do_not_start(worker: WorkerState, consumers: int, first_seen: FirstSeen, now: float) -> Cause | None:
     """`consumers` are those of its queues."""
     resource, pods = worker.resource, worker.pods
@@ -62,7 +68,7 @@ def why_pods_do_not_start(worker: WorkerState, consumers: int, first_seen: First
     scaled = datetime.fromisoformat((resource.status.get("lastScale") or {}).get("time") or resource.created)
     if pod := next((pod for pod in pods or () if pod.problem), None):
         message = f"{state}: {pod.name} {pod.problem}. See: kubectl describe pod -n {resource.namespace} {pod.name}"
-    elif pods is None and consumers < worker.desired and now - since > SLOW_START_SECONDS:
+    elif pods is None and _lacks_consumers(worker, consumers) and now - since > SLOW_START_SECONDS:
         message = f"{state}. See why: kubectl get pods -n {resource.namespace}"
     elif pods is not None and not pods and not consumers and now - scaled.timestamp() > SLOW_START_SECONDS:
         since = scaled.timestamp()

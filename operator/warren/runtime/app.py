@@ -96,7 +96,7 @@ class Operator:
     async def _lead(self) -> None:
         if self._options.leader_elect:
             await self._relist()  # The watches may not have brought the last leader's last writes yet.
-        with metrics.leading(self._cache, self._controllers.readings, self._controllers.scaling):
+        with metrics.leading(self._controllers.readings.facts, self._controllers.scaling):
             await self._controllers.run()
 
     async def _keep_listing(self) -> None:

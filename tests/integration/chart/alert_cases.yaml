@@ -17,24 +17,237 @@ tests:
               summary: Queue shop/emails has 2 dead letters.
               runbook_url: https://wiki.example#warrendeadletters
 
-  - name: a backlog that stands, one that keeps shrinking, and a consumer that keeps up
+  - name: jobs that fail page once, though they fill the queue, make dead letters and keep the Worker at its ceiling
     interval: 1m
     input_series:
-      - {series: 'warren_queue_backlog_standing_seconds{namespace="shop",queue="emails"}', values: 0+60x20}
-      - {series: 'warren_queue_backlog_standing_seconds{namespace="shop",queue="busy"}', values: 0+60x9 0+60x9}
-      - {series: 'warren_queue_backlog_standing_seconds{namespace="shop",queue="steady"}', values: 0+60x20}
-      - {series: 'warren_queue_messages_ready{namespace="shop",queue="emails"}', values: 7x20}
-      - {series: 'warren_queue_messages_ready{namespace="shop",queue="busy"}', values: 7x20}
-      - {series: 'warren_queue_messages_ready{namespace="shop",queue="steady"}', values: 0x20}
+      - {series: 'warren_queue_problem{namespace="shop",queue="emails",cause="MessagesFailing"}', values: 1x30}
+      - {series: 'warren_queue_problem{namespace="shop",queue="emails",cause="QueueFull"}', values: 1x30}
+      - {series: 'warren_queue_problem{namespace="shop",queue="blip",cause="MessagesFailing"}', values: 1 stale}
+      - {series: 'warren_queue_dead_letters{namespace="shop",queue="emails"}', values: 0+50x30}
+      - {series: 'warren_resource_explained{kind="Queue",namespace="shop",name="emails",reason="DeadLetters"}', values: 1x30}
+      - {series: 'warren_worker_at_ceiling{namespace="shop",worker="mailer"}', values: 1x30}
+      - {series: 'warren_worker_backlog{namespace="shop",worker="mailer"}', values: 10+10x30}
+      - {series: 'warren_worker_desired_replicas{namespace="shop",worker="mailer"}', values: 4x30}
+      - {series: 'warren_resource_explained{kind="Worker",namespace="shop",name="mailer",reason="Backlog"}', values: 1x30}
+      - {series: 'warren_resource_at_risk{kind="Queue",namespace="shop",name="emails",reason="EndlessRedelivery"}', values: 1x30}
+      - {series: 'warren_resource_explained{kind="Queue",namespace="shop",name="emails",reason="EndlessRedelivery"}', values: 1x30}
     alert_rule_test:
-      - {alertname: WarrenBacklogStuck, eval_time: 15m}
+      - {alertname: WarrenMessagesFailing, eval_time: 2m}
+      - alertname: WarrenMessagesFailing
+        eval_time: 3m
+        exp_alerts:
+          - exp_labels: {severity: warning, namespace: shop, queue: emails}
+            exp_annotations:
+              summary: "Most jobs of Queue shop/emails are failing."
+              runbook_url: https://wiki.example#warrenmessagesfailing
+      - {alertname: WarrenDeadLetters, eval_time: 25m}
+      - {alertname: WarrenQueueFull, eval_time: 25m}
+      - {alertname: WarrenWorkerAtCeiling, eval_time: 25m}
+      - {alertname: WarrenFallingBehind, eval_time: 25m}
+      - {alertname: WarrenResourceAtRisk, eval_time: 25m}
+
+  - name: a backlog that stands, whether its consumers hang or are gone
+    interval: 1m
+    input_series:
+      - {series: 'warren_queue_problem{namespace="shop",queue="emails",cause="ConsumerHung"}', values: 1x7 stale}
+      - {series: 'warren_queue_problem{namespace="shop",queue="emails",cause="NoConsumer"}', values: _x8 1x12}
+      - {series: 'warren_queue_problem{namespace="shop",queue="busy",cause="ConsumerHung"}', values: 1x9 stale 1x9}
+    alert_rule_test:
+      - {alertname: WarrenBacklogStuck, eval_time: 14m}
       - alertname: WarrenBacklogStuck
         eval_time: 16m
         exp_alerts:
           - exp_labels: {severity: warning, namespace: shop, queue: emails}
             exp_annotations:
-              summary: The backlog of Queue shop/emails has not shrunk for 16m 0s.
+              summary: "Messages of Queue shop/emails wait, and none is finished."
               runbook_url: https://wiki.example#warrenbacklogstuck
+
+  - name: a stuck Worker that follows by name
+    interval: 1m
+    input_series:
+      - {series: 'warren_worker_problem{namespace="shop",worker="mailer",cause="ConsumerHung"}', values: 1x20}
+    alert_rule_test:
+      - alertname: WarrenBacklogStuck
+        eval_time: 16m
+        exp_alerts:
+          - exp_labels: {severity: warning, namespace: shop, worker: mailer}
+            exp_annotations:
+              summary: "Messages of Worker shop/mailer wait, and none is finished."
+              runbook_url: https://wiki.example#warrenbacklogstuck
+
+  - name: a full queue without a consumer
+    interval: 1m
+    input_series:
+      - {series: 'warren_queue_problem{namespace="shop",queue="emails",cause="QueueFull"}', values: 1x20}
+      - {series: 'warren_queue_problem{namespace="shop",queue="emails",cause="NoConsumer"}', values: 1x20}
+    alert_rule_test:
+      - alertname: WarrenQueueFull
+        eval_time: 6m
+        exp_alerts:
+          - exp_labels: {severity: warning, namespace: shop, queue: emails}
+            exp_annotations:
+              summary: "Queue shop/emails is full."
+              runbook_url: https://wiki.example#warrenqueuefull
+      - {alertname: WarrenBacklogStuck, eval_time: 20m}
+
+  - name: a lost node pages once for its queues
+    interval: 1m
+    input_series:
+      - {series: 'warren_queue_problem{namespace="shop",queue="emails",cause="QueueDown"}', values: 1x5}
+      - {series: 'warren_queue_problem{namespace="shop",queue="invoices",cause="QueueDown"}', values: 1x5}
+    alert_rule_test:
+      - alertname: WarrenQueueDown
+        eval_time: 3m
+        exp_alerts:
+          - exp_labels: {severity: critical, namespace: shop}
+            exp_annotations:
+              summary: "Queues of namespace shop have no leader or node: 2."
+              runbook_url: https://wiki.example#warrenqueuedown
+
+  - name: a backlog that grows with a lull, and a long burst
+    interval: 1m
+    input_series:
+      - {series: 'warren_queue_problem{namespace="shop",queue="emails",cause="FallingBehind"}', values: 1x7 stale 1x12}
+      - {series: 'warren_queue_problem{namespace="shop",queue="burst",cause="FallingBehind"}', values: 1x8 stale}
+    alert_rule_test:
+      - alertname: WarrenFallingBehind
+        eval_time: 16m
+        exp_alerts:
+          - exp_labels: {severity: warning, namespace: shop, queue: emails}
+            exp_annotations:
+              summary: "The backlog of Queue shop/emails keeps growing."
+              runbook_url: https://wiki.example#warrenfallingbehind
+
+  - name: lag that only grows, a consumer that is always busy, and one that catches up
+    interval: 1m
+    input_series:
+      - {series: 'warren_worker_backlog{namespace="shop",worker="mailer"}', values: 0+100x20}
+      - {series: 'warren_worker_backlog{namespace="shop",worker="busy"}', values: 1x20}
+      - {series: 'warren_worker_backlog{namespace="shop",worker="waves"}', values: 0+9x9 0+9x9}
+      - {series: 'warren_worker_desired_replicas{namespace="shop",worker="mailer"}', values: 1x20}
+      - {series: 'warren_worker_desired_replicas{namespace="shop",worker="busy"}', values: 1x20}
+      - {series: 'warren_worker_desired_replicas{namespace="shop",worker="waves"}', values: 1x20}
+    alert_rule_test:
+      - alertname: WarrenFallingBehind
+        eval_time: 17m
+        exp_alerts:
+          - exp_labels: {severity: warning, namespace: shop, worker: mailer}
+            exp_annotations:
+              summary: "The backlog of Worker shop/mailer keeps growing."
+              runbook_url: https://wiki.example#warrenfallingbehind
+
+  - name: pods that do not start page once for all their queues
+    interval: 1m
+    input_series:
+      - {series: 'warren_worker_problem{namespace="shop",worker="mailer",cause="PodsNotStarting"}', values: 1x20}
+      - {series: 'warren_queue_problem{namespace="shop",queue="emails",cause="PodsNotStarting"}', values: 1x20}
+      - {series: 'warren_queue_problem{namespace="shop",queue="invoices",cause="PodsNotStarting"}', values: 1x20}
+    alert_rule_test:
+      - alertname: WarrenPodsNotStarting
+        eval_time: 11m
+        exp_alerts:
+          - exp_labels: {severity: warning, namespace: shop, worker: mailer}
+            exp_annotations:
+              summary: "Pods of Worker shop/mailer do not become ready."
+              runbook_url: https://wiki.example#warrenpodsnotstarting
+      - {alertname: WarrenBacklogStuck, eval_time: 20m}
+
+  - name: a pause pages only when it is forgotten
+    interval: 1m
+    input_series:
+      - {series: 'warren_worker_paused{namespace="shop",worker="mailer"}', values: 1x1450}
+      - {series: 'warren_worker_backlog{namespace="shop",worker="mailer"}', values: 7x1450}
+      - {series: 'warren_resource_stalled{kind="Worker",namespace="shop",name="mailer",reason="Paused"}', values: 1x1450}
+      - {series: 'warren_resource_not_ready{kind="Worker",namespace="shop",name="mailer",reason="Paused"}', values: 1x1450}
+    alert_rule_test:
+      - {alertname: WarrenResourceStalled, eval_time: 1h}
+      - {alertname: WarrenResourceNotReady, eval_time: 1h}
+      - {alertname: WarrenWorkerLeftPaused, eval_time: 1h}
+      - alertname: WarrenWorkerLeftPaused
+        eval_time: 24h
+        exp_alerts:
+          - exp_labels: {severity: warning, namespace: shop, worker: mailer}
+            exp_annotations:
+              summary: "Worker shop/mailer has been paused for a day, and has 7 messages."
+              runbook_url: https://wiki.example#warrenworkerleftpaused
+
+  - name: unroutable messages
+    interval: 1m
+    input_series:
+      - {series: 'warren_exchange_unroutable_messages{namespace="shop",exchange="orders"}', values: 0 500x9}
+    alert_rule_test:
+      - alertname: WarrenUnroutableMessages
+        eval_time: 6m
+        exp_alerts:
+          - exp_labels: {severity: warning, namespace: shop, exchange: orders}
+            exp_annotations:
+              summary: "Exchange shop/orders has 500 messages that matched no binding."
+              runbook_url: https://wiki.example#warrenunroutablemessages
+
+  - name: a retained queue that fills, one that only keeps its messages, and one that is consumed
+    interval: 1m
+    input_series:
+      - {series: 'warren_retained_messages{namespace="shop",broker="default",vhost="fills"}', values: 0+5x20}
+      - {series: 'warren_retained_messages{namespace="shop",broker="default",vhost="keeps"}', values: 0 900x20}
+      - {series: 'warren_retained_messages{namespace="shop",broker="default",vhost="consumed"}', values: 0+5x6 0+5x6 0+5x6}
+    alert_rule_test:
+      - alertname: WarrenRetainedQueueFilling
+        eval_time: 15m
+        exp_alerts:
+          - exp_labels: {severity: warning, namespace: shop, broker: default, vhost: fills}
+            exp_annotations:
+              summary: "Queues without a resource keep filling in vhost fills of Broker shop/default."
+              runbook_url: https://wiki.example#warrenretainedqueuefilling
+
+  - name: a link that is down
+    interval: 1m
+    input_series:
+      - {series: 'warren_resource_not_ready{kind="Shovel",namespace="shop",name="out",reason="LinkDown"}', values: 1x15}
+      - {series: 'warren_resource_not_ready{kind="Shovel",namespace="shop",name="restarts",reason="LinkDown"}', values: 1 1 stale}
+    alert_rule_test:
+      - alertname: WarrenResourceNotReady
+        eval_time: 11m
+        exp_alerts:
+          - exp_labels: {severity: warning, kind: Shovel, namespace: shop, name: out, reason: LinkDown}
+            exp_annotations:
+              summary: "Shovel shop/out does not become Ready: LinkDown."
+              runbook_url: https://wiki.example#warrenresourcenotready
+
+  - name: a misspelt exchange or Queue
+    interval: 1m
+    input_series:
+      - {series: 'warren_resource_not_ready{kind="Queue",namespace="shop",name="emails",reason="Waiting"}', values: 1x15}
+    alert_rule_test:
+      - {alertname: WarrenResourceNotReady, eval_time: 9m}
+      - alertname: WarrenResourceNotReady
+        eval_time: 11m
+        exp_alerts:
+          - exp_labels: {severity: warning, kind: Queue, namespace: shop, name: emails, reason: Waiting}
+            exp_annotations:
+              summary: "Queue shop/emails does not become Ready: Waiting."
+              runbook_url: https://wiki.example#warrenresourcenotready
+
+  - name: a broker that is down does not also page for each of its resources
+    interval: 1m
+    input_series:
+      - {series: 'warren_resource_not_ready{kind="Broker",namespace="shop",name="default",reason="Unreachable"}', values: 1x15}
+      - {series: 'warren_resource_not_ready{kind="Queue",namespace="shop",name="emails",reason="BrokerUnavailable"}', values: 1x15}
+      - {series: 'warren_resource_explained{kind="Queue",namespace="shop",name="emails",reason="BrokerUnavailable"}', values: 1x15}
+    alert_rule_test:
+      - {alertname: WarrenResourceNotReady, eval_time: 15m}
+
+  - name: an alarm
+    interval: 1m
+    input_series:
+      - {series: 'warren_broker_alarms{namespace="shop",broker="default"}', values: 0 1x5}
+    alert_rule_test:
+      - alertname: WarrenBrokerAlarm
+        eval_time: 4m
+        exp_alerts:
+          - exp_labels: {severity: critical, namespace: shop, broker: default}
+            exp_annotations:
+              summary: "The RabbitMQ of Broker shop/default is short of memory or disk, and blocks all publishers."
+              runbook_url: https://wiki.example#warrenbrokeralarm
 
   - name: a Worker that stays at its ceiling, and one that only touches it
     interval: 1m

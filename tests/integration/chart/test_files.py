@@ -102,6 +102,11 @@ def test_alerts_fire_when_they_should(tmp_path):
         assert alert["annotations"]["runbook_url"] == f"https://wiki.example#{alert['alert'].lower()}"
 
 
+def test_each_metric_that_an_alert_fires_on_has_a_panel():
+    alerts, panels = ((CHART / "files" / name).read_text() for name in ("alerts.yaml", "dashboard.json"))
+    assert set(re.findall(r"warren_\w+", alerts)) <= set(re.findall(r"warren_\w+", panels))
+
+
 def test_the_workflows_are_valid():
     workflows = list((ROOT / ".github/workflows").iterdir())
     assert workflows

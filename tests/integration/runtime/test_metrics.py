@@ -4,12 +4,11 @@ import json
 import re
 
 import pytest
-import yaml
 
 from tests import tools
 from tests.support import HttpProxy, eventually, resource, stays
-from warren.sandbox import Operator, Process, free_port
-from warren.sandbox.web import Endpoint
+from tests.support.prometheus import alert_rules, prometheus
+from warren.sandbox import Operator
 
 TEMPLATE = {"spec": {"containers": [{"name": "x", "image": "x"}]}}
 
@@ -23,19 +22,8 @@ def world(bare_world, operator, plane):
 
 @pytest.fixture
 def query(world, tmp_path):
-    scrape = {"job_name": "warren", "static_configs": [{"targets": [world.operator.url.removeprefix("http://")]}]}
-    (tmp_path / "config.yaml").write_text(json.dumps({"global": {"scrape_interval": "1s"}, "scrape_configs": [scrape]}))
-    address = f"127.0.0.1:{free_port()}"
-    flags = ["--config.file=config.yaml", "--storage.tsdb.path=data", f"--web.listen-address={address}"]
-    api = Endpoint(f"http://{address}")
-
-    def values(expression):
-        result = api.request("GET", "/api/v1/query", query={"query": expression})["data"]["result"]
-        return [float(each["value"][1]) for each in result]
-
-    with Process("prometheus", [tools.prometheus() / "prometheus", *flags], log=tmp_path / "log") as prometheus:
-        prometheus.wait_until(lambda: api.answers("/-/ready"))
-        yield values
+    with prometheus(world.operator, tmp_path) as series:
+        yield lambda expression: [value for _, value in series(expression)]
 
 
 @pytest.mark.slow
@@ -46,20 +34,28 @@ def test_prometheus_sees_what_happens(world, query):
 
     with HttpProxy(world.rabbitmq.management_url) as management:
         world.amqp.declare("classic", {"x-queue-type": "classic"})
+        world.amqp.declare("legacy", {"x-max-length": 1})
         world.apply(resource("Queue", "classic"))
         world.settle(
             world.broker(managementUrl=management.url),
             resource("Queue", "jobs", name='say "jobs"'),
             resource("Queue", "drifts", extraPolicy={"expires": 3_600_000}),
             resource("Queue", "retained"),
+            resource("Queue", "full", type="classic", maxLength=1),
+            resource("Exchange", "orders", type="topic", unroutableQueue="lost"),
+            resource("Worker", "by-name", queues=[{"name": "legacy"}], maxReplicas=1, template=TEMPLATE),
             resource("Policy", "retained", pattern="^x$", definition={"max-length": 1}),
             resource("Worker", "app", queueRefs=[{"name": "jobs"}], maxReplicas=2, template=TEMPLATE),
             resource("Worker", "rated", queueRefs=[{"name": "jobs"}], ratePerReplica=0.01, template=TEMPLATE),
         )
+        world.patch("Worker", "by-name", {"metadata": {"annotations": {"warren.dev/paused-replicas": "0"}}})
         world.delete("Queue", "retained")
         world.delete("Policy", "retained")
         world.api.delete("queues", world.vhost, "drifts")
         world.amqp.publish_many('say "jobs"', ["job"] * 20)
+        for name in ("full", "legacy"):
+            world.amqp.publish(name)
+        world.amqp.publish("astray", exchange="orders")
         consumer = world.amqp.consume('say "jobs"', prefetch=2)
         consumer.next().reject(requeue=False)
 
@@ -78,19 +74,24 @@ def test_prometheus_sees_what_happens(world, query):
         expect('warren_worker_at_ceiling{worker="app"}', 1)
         expect('warren_worker_estimated_wait_seconds{worker="app"}')
         expect('warren_worker_estimated_wait_seconds{worker="rated"} > bool 100', 1)
-        expect('warren_resources{kind="Queue",reason="Ready"}', 2)
+        expect('warren_resources{kind="Queue",reason="Ready"}', 3)
         expect('warren_resource_stalled{kind="Queue",name="classic",reason="Mismatch"}', 1)
         expect('warren_resource_at_risk{kind="Queue",name="drifts",reason="QueueExpires"}', 1)
         expect(f"warren_queue_messages_delayed{jobs}", 0)
         expect('warren_drift_repairs_total{object="queue"}', 1)
+        expect('warren_queue_problem{queue="full",cause="QueueFull"}', 1)
+        expect('warren_worker_problem{worker="by-name",cause="QueueFull"}', 1)
+        expect('warren_exchange_unroutable_messages{exchange="orders"}', 1)
+        expect(f"max_over_time(warren_queue_failure_ratio{jobs}[5m])", 1)
         expect("warren_broker_up", 1)
         expect('warren_pass_duration_seconds_count{loop=~"topology|scaling"} > bool 0', 1, 1)
 
         dashboard = json.loads((tools.CHART / "files/dashboard.json").read_text())
         for expression in (target["expr"] for panel in dashboard["panels"] for target in panel["targets"]):
             expression = expression.replace("$namespace", world.namespace).replace("$__rate_interval", "1m")
-            eventually(lambda e=expression: query(e), explain=lambda e=expression: f"No data for {e}")
-        alerts = yaml.safe_load((tools.CHART / "files/alerts.yaml").read_text())["groups"][0]["rules"]
+            ever = f"last_over_time(({expression})[5m:1s])"
+            eventually(lambda e=ever: query(e), explain=lambda e=expression: f"No data for {e}")
+        alerts = alert_rules()["groups"][0]["rules"]
         for name in {name for alert in alerts for name in re.findall(r"warren_\w+", alert["expr"])}:
             assert query(name), f"An alert uses {name}, which the operator does not export."
         exported = set(re.findall(r"# TYPE (warren_\w+)", world.operator.metrics()))
@@ -98,7 +99,7 @@ def test_prometheus_sees_what_happens(world, query):
         assert exported == set(re.findall(r"^\| `(warren_\w+)`", manual, re.MULTILINE))
 
         world.delete("Worker", "rated")
-        expect("warren_worker_estimated_wait_seconds")
+        expect('warren_worker_estimated_wait_seconds{worker="rated"}')
 
         # Nothing happens, through two resyncs.
         log = world.operator.process.output()

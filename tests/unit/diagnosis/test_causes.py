@@ -85,6 +85,17 @@ NIGHT = [{"start": "0 22 * * *", "end": "0 6 * * *", "maxReplicas": 0}]
             worker(0, last={"reason": "MessagesFailing", "failureRatio": 0.95}),
         ),
         case("at its maximum", queue(samples=STEADY), {"(WorkerAtMaximum)": "of 4"}, worker(4)),
+        case(
+            "at its maximum with a backlog that stays",
+            queue(samples=traffic(500, 4, arrive=10, finish=10)),
+            {"WorkerAtMaximum": "500 messages waiting"},
+            worker(4),
+        ),
+        case(
+            "without statistics a queue that nobody takes from shows after 15 minutes",
+            queue(samples=uncounted(traffic(5, seconds=900)), depth={"consumers": None}),
+            {"NoConsumer": ""},
+        ),
         case("more hung replicas are no cure", queue(samples=STUCK), {"ConsumerHung": ""}, worker(4)),
     ],
 )

@@ -98,6 +98,13 @@ def test_a_queue_is_shown_with_the_workers_that_follow_it(follows, shown):
             id="a Worker that cannot scale",
         ),
         pytest.param(
+            [worker(conditions=[{"type": "Stalled", "status": "True", "reason": "RolloutFailed", "message": "Late."}])],
+            {"pods": {worker().ref: [Pod("a", (), False, "is ImagePullBackOff")]}},
+            ("Worker", "PodsNotStarting"),
+            1,
+            id="a rollout whose pods do not start",
+        ),
+        pytest.param(
             [made("Queue", "q", conditions=at_risk("EndlessRedelivery: They loop."))],
             {"queues": [queue(samples=traffic(5, 1, requeue=20))]},
             ("Queue", "RedeliveryLoop"),

@@ -1,14 +1,12 @@
 """The work that only the leader does."""
 
 import asyncio
-from collections.abc import Mapping
 
-from warren.api.resource import Ref
 from warren.runtime.controllers.context import Context
 from warren.runtime.controllers.topology.controller import TopologyController
 from warren.runtime.controllers.topology.finalizers import Finalizers
 from warren.runtime.controllers.worker.controller import WorkerController
-from warren.runtime.readings import VhostReading
+from warren.runtime.readings import Readings
 from warren.runtime.watches import Watch
 
 
@@ -18,8 +16,8 @@ class Controllers:
         self.scaling = WorkerController(context)
         self.watches: list[Watch] = self.scaling.watches
         self._finalizers = Finalizers(context)
-        self._topology = TopologyController(context, self._finalizers)
-        self.readings: Mapping[tuple[Ref, str], VhostReading] = self._topology.readings
+        self.readings = Readings(context.cache, context.brokers)
+        self._topology = TopologyController(context, self._finalizers, self.readings)
 
     def longest_run(self) -> float:
         """Seconds for which an unfinished unit of work has made no progress, at most."""
@@ -32,6 +30,7 @@ class Controllers:
         return max(self.scaling.longest_run(), *(queue.longest_run() for queue in queues))
 
     async def run(self) -> None:
+        self._context.brokers.subscribe(self.readings.queue.add)
         async with asyncio.TaskGroup() as tasks:
-            for controller in (self._context.brokers, self._finalizers, self._topology, self.scaling):
+            for controller in (self._context.brokers, self._finalizers, self._topology, self.scaling, self.readings):
                 tasks.create_task(controller.run())

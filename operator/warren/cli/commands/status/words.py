@@ -21,7 +21,7 @@ def duration(seconds: int) -> str:
 def trend(row: QueueRow) -> str | None:
     if row.seconds_to_drain is not None:
         return f"empty in {duration(row.seconds_to_drain)}"
-    return row.trend if row.trend is Trend.GROWING or row.ready else None
+    return row.trend if row.trend is Trend.GROWING else None
 
 
 def finding(found: Cause | Problem) -> str:

@@ -17,7 +17,7 @@ from warren.api.resource import FINALIZER, Ref, Resource
 from warren.broker.errors import BrokerError, NotFound, Unauthorized
 from warren.broker.identity import confirm_login
 from warren.broker.management import Management
-from warren.broker.snapshot import read_consumers, vhosts_in_use
+from warren.broker.snapshot import vhosts_in_use
 from warren.kube.credentials import SecretVersions
 from warren.kube.errors import KubeError
 from warren.operations.brokers import Connection
@@ -33,7 +33,7 @@ from warren.runtime.controllers.topology.reconcile import Memory, Pass
 from warren.runtime.controllers.topology.refusals import Refusals, report_all
 from warren.runtime.controllers.topology.secret_watch import SecretWatch
 from warren.runtime.leader import NotLeader
-from warren.runtime.readings import VhostReading, reading_of
+from warren.runtime.readings import Readings
 from warren.runtime.status_writer import in_parallel
 from warren.runtime.workqueue import WorkQueue, backoff
 from warren.topology.model.marks import marks_of
@@ -66,7 +66,7 @@ class _State:
 
 
 class TopologyController:
-    def __init__(self, context: Context, finalizers: Finalizers) -> None:
+    def __init__(self, context: Context, finalizers: Finalizers, readings: Readings) -> None:
         self._context = context
         self._finalizers = finalizers
         self._other_brokers = OtherBrokers(context)
@@ -76,7 +76,7 @@ class TopologyController:
         self._locks: weakref.WeakValueDictionary[object, asyncio.Lock] = weakref.WeakValueDictionary()
         self._in_pass: set[Scope] = set()
         self.refusals = Refusals(context, finalizers)
-        self.readings: dict[tuple[Ref, str], VhostReading] = {}
+        self._readings = readings
         self.queue: WorkQueue[Scope] = WorkQueue("pass of", self._handle)
         self.drift = DriftWatch(context.brokers, self._passes_of, self.queue.add)
         self.secrets = SecretWatch(context, self._secrets_of, self.queue.add)
@@ -234,8 +234,7 @@ class TopologyController:
                     for vhost in work.changed_vhosts():
                         self.queue.add(Scope(scope.broker, vhost))
                 if scope.vhost:
-                    consumers = await read_consumers(management, scope.vhost)
-                    self.readings[scope.broker, scope.vhost] = reading_of(plan.state, state.memory.totals, consumers)
+                    self._readings.passed(connection, scope.vhost, plan.state)
         except BrokerError as error:
             state.failed_at = clock.monotonic()
             return await self._failed(scope, connection, allowed, error)
@@ -292,7 +291,7 @@ class TopologyController:
         self._other_brokers.can_read.setdefault(scope, None)
         state.failures += 1
         state.memory.idle_since.clear()
-        self.readings.pop((scope.broker, scope.vhost or ""), None)
+        self._readings.forget(scope.broker, scope.vhost)
         context.brokers.recheck(scope.broker, error)
         is_stale = clock.monotonic() - state.confirmed_at > 2 * connection.resync
         if (state.failures > 1 or is_stale) and context.brokers.get(scope.broker) == connection:
@@ -307,7 +306,7 @@ class TopologyController:
         log.error("The pass of %s failed", scope, exc_info=error)
         metrics.internal_error()
         self._other_brokers.can_read.setdefault(scope, None)
-        self.readings.pop((scope.broker, scope.vhost or ""), None)
+        self._readings.forget(scope.broker, scope.vhost)
         if await reader.quarantine():
             return AT_ONCE
         await report_all(self._context, allowed, internal_error(error, "working on this vhost"))
@@ -316,4 +315,4 @@ class TopologyController:
 
     def _forget(self, scope: Scope) -> None:
         self._states.pop(scope, None)
-        self.readings.pop((scope.broker, scope.vhost or ""), None)
+        self._readings.forget(scope.broker, scope.vhost)

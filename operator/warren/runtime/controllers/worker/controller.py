@@ -55,6 +55,11 @@ class WorkerController:
         scaler = self._scalers.get(worker)
         return bool(scaler and scaler.decision and scaler.decision.cause is Cause.MAXIMUM)
 
+    def backlog(self, worker: Ref) -> int | None:
+        """The messages of all its queues, and its lag on streams."""
+        scaler = self._scalers.get(worker)
+        return scaler.decision.backlog if scaler and scaler.decision else None
+
     def estimated_wait(self, worker: Ref) -> float | None:
         """How long the Worker's messages wait for a consumer, if its rates are known or it has no backlog."""
         decision = scaler.decision if (scaler := self._scalers.get(worker)) else None

@@ -1,0 +1,49 @@
+"""What the alerts need so that one fault pages once."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+
+from warren.api.kinds import QUEUE, WORKER
+from warren.api.resource import Ref
+from warren.diagnosis.report import CauseReason, Diagnosis, QueueRow
+
+BACKLOG, DEAD_LETTERS = "Backlog", "DeadLetters"
+"""Two symptoms that have alerts, though they are no problems in the diagnosis."""
+_MAKE_DEAD_LETTERS = {CauseReason.MESSAGES_FAILING, CauseReason.REDELIVERY_LOOP, CauseReason.QUEUE_FULL}
+
+
+def queue_ref(row: QueueRow) -> Ref:
+    return Ref(QUEUE.name, row.namespace or "", row.name or "")
+
+
+def lasting_causes(found: Diagnosis) -> set[tuple[Ref, str]]:
+    """Each resource with each of its causes that needs somebody, but for the consequences of another problem."""
+    own = {(p.ref, p.reason) for p in found.problems if not p.follows_from and isinstance(p.reason, CauseReason)}
+    waiting = (row for row in found.queues if any(c.reason is CauseReason.PODS_NOT_STARTING for c in row.causes))
+    return own | {(queue_ref(row), CauseReason.PODS_NOT_STARTING) for row in waiting}
+
+
+def explained(found: Diagnosis) -> set[tuple[Ref, str]]:
+    """Each resource with a reason or symptom of it that should not page, since its cause does."""
+    consequences = {(problem.ref, problem.reason) for problem in found.problems if problem.follows_from}
+    return {*consequences, *_backlogs(found), *_dead_letters(found)}
+
+
+def _backlogs(found: Diagnosis) -> Iterator[tuple[Ref, str]]:
+    stopping = set(CauseReason) - {CauseReason.WORKER_AT_MAXIMUM}
+    troubled = {problem.ref for problem in found.problems if problem.reason in stopping}
+    for worker in found.workers:
+        ref = Ref(WORKER.name, worker.namespace, worker.name)
+        if not troubled.isdisjoint((ref, *(Ref(QUEUE.name, *each.split("/")) for each in worker.queues))):
+            yield ref, BACKLOG
+
+
+def _dead_letters(found: Diagnosis) -> Iterator[tuple[Ref, str]]:
+    """Of the Queues that share a dead-letter queue one pages, and none while the cause is still at work."""
+    sharing: defaultdict[object, list[QueueRow]] = defaultdict(list)
+    for row in found.queues:
+        if row.name and row.dead_letters:
+            sharing[row.broker, row.vhost, row.dead_letter_queue].append(row)
+    for rows in sharing.values():
+        goes_on = any(cause.reason in _MAKE_DEAD_LETTERS for row in rows for cause in row.causes)
+        yield from ((ref, DEAD_LETTERS) for ref in sorted(map(queue_ref, rows))[0 if goes_on else 1 :])
