@@ -148,7 +148,7 @@ $(CLIENTS_DIR)/.installed: $(CLIENT_LISTS)/requirements.txt $(CLIENT_LISTS)/pack
 	cd $(CLIENTS_DIR) && npm install --no-audit --no-fund --no-package-lock --ignore-scripts
 	touch $@
 
-##@ Benchmarks (docs/performance.md has the figures)
+##@ Benchmarks (docs/internals/performance.md has the figures)
 
 WORKERS ?= 1 100 1000
 PLOT ?= build/scaling.svg
@@ -183,6 +183,6 @@ bench-diagnosis: $(DEV) ## `warren status` and the idle cost of the metrics, wit
 bench-wake: $(DEV) ## Waking a Worker from zero
 	$(BIN)/python -m benchmarks.wake $(WORKERS)
 
-bench-scaling: $(DEV) $(VENV)/.bench ## Following a load; PLOT=docs/scaling.svg renews the manual's plot
+bench-scaling: $(DEV) $(VENV)/.bench ## Following a load; PLOT=docs/internals/scaling.svg renews the manual's plot
 	mkdir -p $(dir $(PLOT))
 	$(BIN)/python -m benchmarks.scaling --plot $(PLOT)

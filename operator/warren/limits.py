@@ -1,4 +1,4 @@
-"""The limits on everything that comes from outside. docs/limits.md lists them, and a test keeps the two the same."""
+"""The limits on all that comes from outside. A test keeps docs/reference/limits.md the same."""
 
 KIB = 2**10
 MIB = 2**20

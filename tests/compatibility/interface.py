@@ -1,6 +1,6 @@
 """Warren's interface as a flat table of facts, and the comparison of such a table with the released one.
 
-It uses only what docs/compatibility.md promises, so the same code describes the released commit and today's:
+It uses only what docs/operating/compatibility.md promises, so the same code describes the released commit and today's:
 `python -m tests.compatibility.interface CHECKOUT` prints the table of the Warren that this Python imports.
 """
 
@@ -100,7 +100,7 @@ def _schema(path, schema):
 
 def _events(checkout):
     """Another test holds this table of the docs to the events in the code."""
-    section = (checkout / "docs/troubleshooting.md").read_text().split("\n## By event")[1].split("\n## ")[0]
+    section = next(checkout.glob("docs/**/troubleshooting.md")).read_text().split("\n## By event")[1].split("\n## ")[0]
     cells = re.findall(r"^\| (.*?) \|", section, re.MULTILINE)
     return {f"event {reason}": True for cell in cells for reason in re.findall(r"`(\w+)`", cell)}
 

@@ -1,4 +1,4 @@
-"""Nothing of the released interface goes or changes. The rules are in docs/compatibility.md."""
+"""Nothing of the released interface goes or changes. The rules are in docs/operating/compatibility.md."""
 
 import sys
 from importlib.metadata import entry_points

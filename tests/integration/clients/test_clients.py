@@ -22,7 +22,7 @@ from warren.sandbox import Process
 from warren.sandbox.process import clean_environment
 
 INSTALLED = os.environ.get("WARREN_CLIENTS")
-PAGES = Path(__file__).parents[3] / "docs/clients"
+PAGES = Path(__file__).parents[3] / "docs/guides/clients"
 ATTEMPTS = 4
 
 # A job fails for as long as the file `fail` exists, and runs for as long as the file `hold` does.

@@ -23,7 +23,7 @@ HERE_DOCUMENT = re.compile(r"<<-?['\"]?(\w+)[^\n]*\n(?P<body>.*?)^\s*\1$", re.DO
 
 
 def manual(name):
-    return (ROOT / f"docs/{name}.md").read_text()
+    return next(ROOT.glob(f"docs/*/{name}.md")).read_text()
 
 
 def manifests(page):

@@ -13,7 +13,7 @@ from tests.support import eventually
 from tests.support.commands import environment
 from warren.sandbox import Process
 
-PAGE = Path(__file__).parents[3] / "docs/tutorial.md"
+PAGE = Path(__file__).parents[3] / "docs/starting/tutorial.md"
 STEP = re.compile(r"^\$ (?P<command>.*\n(?:> .*\n)*)(?P<output>(?:(?!\$ |```).*\n)*)", re.MULTILINE)
 # A reader takes a few seconds between commands. Those that change nothing are repeated instead.
 ONLY_LOOKS = re.compile(r"kubectl get|warren status|warren dlq list|cat worker|tail ")

@@ -95,7 +95,7 @@ def test_prometheus_sees_what_happens(world, query):
         for name in {name for alert in alerts for name in re.findall(r"warren_\w+", alert["expr"])}:
             assert query(name), f"An alert uses {name}, which the operator does not export."
         exported = set(re.findall(r"# TYPE (warren_\w+)", world.operator.metrics()))
-        manual = (tools.ROOT / "docs/metrics.md").read_text()
+        manual = (tools.ROOT / "docs/operating/metrics.md").read_text()
         assert exported == set(re.findall(r"^\| `(warren_\w+)`", manual, re.MULTILINE))
 
         world.delete("Worker", "rated")

@@ -153,5 +153,5 @@ def test_a_file_that_cannot_be_read_whole_gives_no_findings(warren, content, mes
 
 
 def test_the_manual_explains_each_reason():
-    manual = (Path(__file__).parents[3] / "docs" / "audit.md").read_text()
+    manual = (Path(__file__).parents[3] / "docs/guides/audit.md").read_text()
     assert [each.name for each in REASONS if f"`{each.name}`" not in manual] == []

@@ -27,7 +27,7 @@ def test_what_new_prints_passes_strict_validation(client, name, tmp_path):
 
 def test_each_client_can_be_asked_for_and_has_its_page():
     assert tuple(CLIENTS) == typing.get_args(ClientName)
-    assert set(CLIENTS) <= {page.stem for page in (Path(__file__).parents[3] / "docs/clients").iterdir()}
+    assert set(CLIENTS) <= {page.stem for page in (Path(__file__).parents[3] / "docs/guides/clients").iterdir()}
     assert warren("new", "a").stdout == warren("new", "a", "--for", "Pika").stdout
 
 

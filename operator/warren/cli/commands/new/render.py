@@ -44,7 +44,7 @@ def render(name: str, client: Client) -> str:
         "#",
         *(f"#   {line}".rstrip() for line in program.replace("NAME", name).splitlines()),
         "#",
-        f"# docs/clients/{client.name}.md in Warren's manual explains them, and shows how to send a job.",
+        f"# docs/guides/clients/{client.name}.md in Warren's manual explains them, and shows how to send a job.",
     ]
     documents = [*client.topology(name), _worker(name, client)]
     return "".join([*(f"{line}\n" for line in opening), *map(_yaml, documents)])
