@@ -135,6 +135,12 @@ replace-kills: $(DEV) ## Kill `warren replace` at each step, under traffic
 oauth2: $(DEV) ## Use tokens that last 20 s for OAUTH2_SECONDS=300 on each RabbitMQ
 	WARREN_OAUTH2_SECONDS=$(OAUTH2_SECONDS) $(BIN)/pytest tests/integration/broker/test_oauth2.py -rP --timeout 900 $(PYTEST_ARGS)
 
+rotations: $(DEV) ## Rotate a login 20 times under traffic, and kill the operator at each step
+	WARREN_ROTATIONS=20 $(BIN)/pytest tests/integration/topology/test_logins.py -k killed --timeout 1800 -s -q
+
+vault: $(DEV) ## Have a real Vault issue and revoke the Broker's login
+	WARREN_VAULT=1 $(BIN)/pytest tests/integration/topology/test_vault.py -q
+
 retry-kills: $(DEV) ## Kill the operator and the broker while 10,000 messages retry
 	WARREN_SOAK=1 $(BIN)/pytest tests/integration/topology/test_retries.py -k killed --timeout 900
 

@@ -15,7 +15,7 @@ from typing import Self
 from warren.sandbox import reaper
 from warren.sandbox.errors import SandboxError
 
-BROKER_OVERRIDES = ("WARREN_MANAGEMENT_URL", "WARREN_AMQP_URL")
+BROKER_OVERRIDES = ("WARREN_MANAGEMENT_URL", "WARREN_AMQP_URL", "WARREN_LOGIN")
 
 # Settings that would point a child at somebody's real cluster or broker, or route loopback through a proxy.
 _UNSAFE_VARIABLES = (
