@@ -93,7 +93,7 @@ def permissions(spec: Rights) -> dict[str, str]:
         plain = patterns.listing(sorted(set(names))) + rest
         if byte_length(plain) <= patterns.MAX_PATTERN_BYTES:
             return plain
-        compact = patterns.compact_listing(names) + rest
+        compact = patterns.trie(names) + rest
         return compact if byte_length(compact) <= patterns.MAX_PATTERN_BYTES else plain
 
     # Binding takes write on the queue and read on the exchange.

@@ -37,7 +37,7 @@ def _with_pattern(shared: SharedPolicy, pattern: str) -> Policy:
 
 
 def _is_compact(shared_policies: SharedPolicies, shared: SharedPolicy) -> bool:
-    """A policy in the other form keeps it while it empties: as a plain list, a trie's names may not fit."""
+    """A policy in the other form keeps it while it empties: as a plain list, a compact one's names may not fit."""
     if shared.broker_id == shared_policies.broker_id and shared_policies.has_brokers_form(shared):
         return shared_policies.compact
     return not patterns.has_form(shared.policy.pattern, compact=False) and (shared.exact or shared_policies.compact)

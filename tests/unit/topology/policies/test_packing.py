@@ -1,5 +1,6 @@
 """The rules of the shared policies, held after every prefix of the planner's writes."""
 
+import itertools
 from dataclasses import replace
 
 from hypothesis import given, settings
@@ -89,14 +90,51 @@ def test_a_listing_matches_its_names_and_no_other(names, other):
 @given(
     st.lists(st.text("ab.|()?:\\x0\0é", min_size=1, max_size=6), min_size=1, max_size=12), st.text("ab.", min_size=1)
 )
-def test_a_trie_reads_back_and_matches_its_names_and_no_other(names, other):
+def test_a_compact_pattern_reads_back_and_matches_its_names_and_no_other(names, other):
     usual = patterns.compact_listing(names)
     reworded = patterns.reworded(usual, compact=True)
     assert reworded != usual == patterns.reworded(reworded, compact=True)
-    for pattern in (usual, reworded):
+    for pattern in (usual, reworded, patterns.trie(names)):
         assert patterns.listed(pattern) == (tuple(sorted(set(names))), True)
         for name in (*names, other, f"{names[0]}a", names[0][:-1]):
             assert matching.matches(pattern, name) == (name in names)
+
+
+PARTS = st.lists(st.sampled_from(["", "a", "ab", "b.", "1", "10", ")", "é", "è"]), min_size=1, max_size=3, unique=True)
+
+
+@given(st.lists(PARTS, min_size=2, max_size=4), st.data())
+def test_names_built_of_common_parts_are_matched_exactly_as_one_after_another_leaves(parts, data):
+    everyone = sorted({"".join(each) for each in itertools.product(*parts)} - {""})
+    names, room = data.draw(st.permutations(everyone)), len(patterns.trie(everyone))
+    for staying in (sorted(names[gone:]) for gone in range(min(4, len(names)))):
+        pattern = patterns.compact_listing(staying)
+        assert len(pattern) <= room
+        assert patterns.listed(pattern) == (tuple(staying), True)
+        assert [name for name in everyone if matching.matches(pattern, name)] == staying
+
+
+def test_an_ending_that_names_share_is_written_once():
+    names = [f"shop.{service}.{topic}.dlq" for service in ("orders", "refunds") for topic in ("commands", "events")]
+    assert patterns.compact_listing(names) == r"^(?:shop\.(?:orders\.|refunds\.)(?:command|event)s\.dlq)\z"
+
+
+def test_a_pattern_that_stands_for_billions_of_names_lists_none():
+    assert patterns.listed(f"^(?:{'(?:a|b)' * 100})\\z") == ((), False)
+
+
+def test_a_trie_of_an_earlier_release_is_replaced_by_a_shorter_pattern_with_the_same_settings():
+    claims = claims_of([parsed("Queue", f"shop.{name}.events") for name in "abc"], compact_patterns=True)
+    settled = simulated(claims, Snapshot()).after
+    tries = {
+        name: replace(policy, pattern=patterns.trie(patterns.listed(policy.pattern)[0]))
+        for name, policy in settled.policies.items()
+        if policy != GUARD
+    }
+    earlier = replace(settled, policies={**settled.policies, **tries})
+    moved = simulated(claims, earlier)
+    assert [type(step) for step in moved.steps] == [PutPolicy, PutPolicy, DeletePolicy, DeletePolicy]
+    assert definitions(moved.after) == definitions(settled)
 
 
 def test_one_edit_among_many_costs_two_writes_and_repacks_nothing():
