@@ -32,6 +32,7 @@ POLICIES_MAX_AGE = 10.0
 FAILURES_TO_REPORT = 3
 UNPROBED_PAUSE = 2.0
 LONGEST_PAUSE = 4.0
+_NOTHING = Count(0, 0)
 
 
 class Listing(NamedTuple):
@@ -87,6 +88,17 @@ class QueueStats:
     @property
     def probing(self) -> bool:
         return self._probe is not None
+
+    @property
+    def is_idle(self) -> bool:
+        """Whether all Workers are at zero, and the probe would be the first to tell of anything that concerns them."""
+        if self.running or self.unprobed or self.searched or self._failure or self._refused or not self.probing:
+            return False
+        return all(self._is_empty_and_unused(name) for name in self.at_zero)
+
+    def _is_empty_and_unused(self, name: str) -> bool:
+        listed, (count, _) = self._listed.get(name), self._counts.get(name, (None, 0.0))
+        return bool(listed and listed.totals and not listed.totals.messages and count == _NOTHING)
 
     def listing(self, now: float) -> Listing:
         connection = self._brokers.get(self.vhost.broker)

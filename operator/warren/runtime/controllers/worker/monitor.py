@@ -17,6 +17,8 @@ from warren.scaling.observation import QueueId, Sample, VhostId
 
 TOTALS_INTERVAL = 2.0
 TOTALS_INTERVAL_UNPROBED = 1.0
+# Well within the age at which totals count as unknown.
+TOTALS_INTERVAL_IDLE = 6.0
 # However many Workers arrive, this much time is left between two lists.
 TOTALS_GAP = 0.25
 
@@ -32,6 +34,8 @@ class QueueMonitor:
         self._probed: Index[QueueId] = Index()
         self._at_zero: Index[QueueId] = Index()
         self._searchers: Index[VhostId] = Index()
+        self._idle: set[VhostId] = set()
+        """The vhosts whose next totals are put off."""
         self._activity = ActivityReader(brokers, wake)
         self._streams = StreamMonitor(brokers, wake)
         self._totals: WorkQueue[VhostId] = WorkQueue("totals of", self._read_totals)
@@ -116,12 +120,18 @@ class QueueMonitor:
         stats = self._stats.get(vhost)
         if stats is None:
             return None
-        before = stats.listing(clock.monotonic())
+        self._idle.discard(vhost)
+        started = clock.monotonic()
+        before = stats.listing(started)
         await stats.read_totals()
         if stats.listing(clock.monotonic()) != before:
             for worker in self._searchers.workers(vhost):
                 self._wake(worker)
         await asyncio.sleep(TOTALS_GAP)
+        # A slow list must not grow too old while the next one is on its way.
+        if stats.is_idle and clock.monotonic() - started < TOTALS_INTERVAL_UNPROBED:
+            self._idle.add(vhost)
+            return TOTALS_INTERVAL_IDLE - TOTALS_GAP
         return (TOTALS_INTERVAL if stats.probing else TOTALS_INTERVAL_UNPROBED) - TOTALS_GAP
 
     async def _probe(self, vhost: VhostId) -> float | None:
@@ -130,8 +140,11 @@ class QueueMonitor:
             return None
         if not stats.at_zero and not stats.running and not stats.unprobed and not stats.searched:
             del self._stats[vhost]
+            self._idle.discard(vhost)
             await stats.close()
             return None
         started, at_zero = clock.monotonic(), len(self._at_zero)
         pause = await stats.probe(probe_intervals.intervals(at_zero, len(self._probed) - at_zero))
+        if vhost in self._idle and not stats.is_idle:
+            self._totals.add(vhost)
         return pause or max(0.0, started + probe_intervals.TICK - clock.monotonic())
