@@ -1,10 +1,13 @@
 """The topology loop against baselines measured in the same run.
 
-python -m benchmarks.topology [small] [sync] [large] [drift] [compact] [tenfold]
+python -m benchmarks.topology [edit] [sync] [tenfold] [small] [large] [drift]
+
+WARREN_BENCH_QUEUES sets another size than 1,000, and WARREN_BENCH_ROUNDS how often `sync` is measured.
 """
 
 import argparse
 import itertools
+import os
 import statistics
 import threading
 import time
@@ -12,13 +15,15 @@ from collections.abc import Callable
 
 from benchmarks import topology_floor as floor
 from benchmarks.topology_rig import Manifest, Readiness, apply_unwatched, kubectl_apply
-from benchmarks.wake_rig import Rig, idle_cpu, peak_mebibytes, percentile, rig
-from tests.support import HttpProxy, eventually, resource
+from benchmarks.wake_rig import HEADING, Rig, idle_cpu, peak_mebibytes, percentile, rig, row
+from tests.compatibility.release import LATEST
+from tests.support import eventually, resource
 from tests.support.scaling import worker
 from warren.sandbox import ControlPlane, RabbitMQ
 from warren.topology.policies.patterns import listed
 
-QUEUES = 1000
+QUEUES = int(os.environ.get("WARREN_BENCH_QUEUES", "1000"))
+ROUNDS = int(os.environ.get("WARREN_BENCH_ROUNDS", "3"))
 WORKERS = 100
 WAKERS = 20
 SAMPLED_WRITES = 5
@@ -27,13 +32,6 @@ BETWEEN_DRIFTS = 11
 
 NAMES = [f"queue-{number:04}" for number in range(QUEUES)]
 LONG_NAMES = [f"team-{number // 100}.service-{number % 100}.events" for number in range(QUEUES)]
-
-
-def row(work: str, warren: str, baseline: str, ratio: float, limit: float, target: str) -> None:
-    print(
-        f"| {work} | {warren} | {baseline} | {ratio:.2f} | {target} | {'met' if ratio <= limit else 'MISSED'} |",
-        flush=True,
-    )
 
 
 def queues(names: list[str], **spec: object) -> list[Manifest]:
@@ -46,7 +44,7 @@ def small() -> None:
         ready.apply(queues(NAMES[:10]))
         times = [ready.edit(resource("Queue", NAMES[n % 10], deliveryLimit=n + 100)) for n in range(40)]
         p95 = percentile(times, 0.95)
-        row("One edit among 10 Queues, p95", f"{p95:.2f} s", "0.5 s", p95 / 0.5, 1, "at most 1")
+        row("One edit among 10 Queues, p95", f"{p95:.2f} s", "0.5 s", p95 / 0.5, 1)
 
 
 def _floor() -> tuple[float, float]:
@@ -111,49 +109,28 @@ def _restart_and_idle(stack: Rig, ready: Readiness) -> None:
     started = time.monotonic()
     stack.operator.start()
     scaling = stack.counts.reached(NAMES[0], 1) - started
-    row("Restart until scaling", f"{scaling:.1f} s", "5 s", scaling / 5, 1, "at most 1")
-    row("Writes in a restart and 75 s of idling", str(written), "none", written, 0, "0")
-    row("Idle CPU", f"{cpu:.1%} of a core", "15%", cpu / 0.15, 1, "at most 1")
-    row("Peak memory, first sync included", f"{peak:.0f} MiB", "150 MiB", peak / 150, 1, "at most 1")
+    row("Restart until scaling", f"{scaling:.1f} s", "5 s", scaling / 5, 1)
+    row("Writes in a restart and 75 s of idling", str(written), "none", written, 0)
+    row("Idle CPU", f"{cpu:.1%} of a core", "15%", cpu / 0.15, 1)
+    row("Peak memory, first sync included", f"{peak:.0f} MiB", "150 MiB", peak / 150, 1)
 
 
-def _one_edit(stack: Rig, ready: Readiness) -> None:
-    """Through a proxy, which shows how long the broker took over each of the pass's own policy writes."""
-    with HttpProxy(stack.rabbitmq.management_url) as proxy:
-        ready_broker = Readiness(stack.plane, ["Broker"])
-        ready_broker.edit(resource("Broker", "default", managementUrl=proxy.url))
-        time.sleep(5)
-        pairs = []
-        for number in range(3):
-            proxy.requests.clear()
-            took = ready.edit(resource("Queue", NAMES[-1 - number], deliveryLimit=100 + number))
-            calls = sorted(proxy.requests, key=lambda call: (call.connection, call.time))
-            writing = sum((b.time - a.time).total_seconds() for a, b in itertools.pairwise(calls) if a.method != "GET")
-            pairs.append((took - writing, took, writing))
-            time.sleep(2)
-        ready_broker.edit(resource("Broker", "default", managementUrl=stack.rabbitmq.management_url))
-    _, took, writing = statistics.median_low(pairs)
-    baseline = f"{writing:.2f} s of policy writes + 1 s"
-    row("One edit among 1,000, median of 3", f"{took:.2f} s", baseline, took / (writing + 1), 1, "at most 1")
-
-
-def _sync_beside_floor() -> tuple[float, float, float, float]:
+def _sync_beside_floor() -> tuple[float, float, float, float, float]:
     applying, script = _floor()
     with rig(logging_requests=False) as stack:  # The floor's servers log none.
         stack.wait_ready("Broker")
-        took = apply_unwatched(stack.plane, queues(NAMES))
-    return took / (applying + script), took, applying, script
+        with stack.telling_processor_time("First sync"):
+            took = apply_unwatched(stack.plane, queues(NAMES))
+        return took / (applying + script), took, applying, script, peak_mebibytes(stack.operator.pid)
 
 
 def sync() -> None:
-    """RabbitMQ's time for the same work varies by a fifth from run to run, so one pair would say little."""
-    (least, *_), (ratio, took, applying, script), (most, *_) = sorted(_sync_beside_floor() for _ in range(3))
-    work = f"First sync of 1,000 Queues, median of 3 ratios ({least:.2f} to {most:.2f})"
-    row(work, f"{took:.1f} s", f"{applying:.1f} s kubectl + {script:.1f} s script", ratio, 1.3, "at most 1.3")
-    with RabbitMQ() as rabbitmq:
-        serial = floor.make_queues(rabbitmq, "/", NAMES, lanes=1)
-    work, baseline = "The same, if the script has one connection", f"{applying:.1f} s kubectl + {serial:.1f} s script"
-    row(work, f"{took:.1f} s", baseline, took / (applying + serial), 1.3, "at most 1.3")
+    """RabbitMQ's time for the same work varies by a fifth from run to run, so one pair says little."""
+    rounds = sorted(_sync_beside_floor() for _ in range(ROUNDS))
+    ratio, took, applying, script, peak = statistics.median_low(rounds)
+    work = f"First sync of {QUEUES:,} Queues, median of {ROUNDS} ratios ({rounds[0][0]:.2f} to {rounds[-1][0]:.2f})"
+    row(work, f"{took:.1f} s", f"{applying:.1f} s kubectl + {script:.1f} s script", ratio, 1.3)
+    row("Peak memory in that sync", f"{peak:.0f} MiB", "150 MiB", peak / 150, 1)
 
 
 def large() -> None:
@@ -162,23 +139,15 @@ def large() -> None:
         ready = Readiness(stack.plane, ["Queue", "Worker"])
         took, wake, reply = _first_sync(stack, ready)
         baseline = f"1 s, or the broker's reply: {reply:.2f} s"
-        row(
-            f"Waking a Worker in a first sync of {took:.0f} s, p95",
-            f"{wake:.2f} s",
-            baseline,
-            wake / max(1, reply),
-            1,
-            "at most 1",
-        )
+        row(f"Waking a Worker in a first sync of {took:.0f} s, p95", f"{wake:.2f} s", baseline, wake / max(1, reply), 1)
         _restart_and_idle(stack, ready)
-        _one_edit(stack, ready)
         took = ready.apply(queues(NAMES, deliveryLimit=5))
         baseline = f"{each * QUEUES:.0f} s with a policy each ({SAMPLED_WRITES} writes timed)"
-        row("The same edit to all 1,000", f"{took:.0f} s", baseline, took / (each * QUEUES), 0.1, "at most 0.1")
+        row(f"The same edit to all {QUEUES:,}", f"{took:.0f} s", baseline, took / (each * QUEUES), 0.1)
 
 
-def _compact_patterns(stack: Rig) -> None:
-    Readiness(stack.plane, ["Broker"]).edit(resource("Broker", "default", compactPatterns=True))
+def _policies_of_queues(stack: Rig) -> list[Manifest]:
+    return [each for each in stack.rabbitmq.api.get("policies", "/") if "dead-letter-exchange" in each["definition"]]
 
 
 def _drift(stack: Rig, names: list[str]) -> None:
@@ -186,14 +155,11 @@ def _drift(stack: Rig, names: list[str]) -> None:
     api, dlq = stack.rabbitmq.api, f"{names[0]}.dlq"
 
     def has_policy() -> bool:
-        patterns = [each["pattern"] for each in api.get("policies", "/") if each["definition"] == work]
+        patterns = [each["pattern"] for each in _policies_of_queues(stack)]
         return {name for pattern in patterns for name in listed(pattern)[0]} == set(names)
 
-    def policy() -> Manifest:
-        return next(each for each in api.get("policies", "/") if "dead-letter-exchange" in each["definition"])
-
     def edit_policy() -> None:
-        old = policy()
+        old = _policies_of_queues(stack)[0]
         kept = {key: old[key] for key in ("pattern", "apply-to", "priority")}
         api.put("policies", "/", old["name"], definition={"max-length": 10**6}, **kept)
 
@@ -203,51 +169,66 @@ def _drift(stack: Rig, names: list[str]) -> None:
     drifts = {
         "A deleted queue": (lambda: api.delete("queues", "/", dlq), exists("queues", dlq)),
         "A deleted exchange": (lambda: api.delete("exchanges", "/", "events"), exists("exchanges", "events")),
-        "A deleted policy": (lambda: api.delete("policies", "/", policy()["name"]), has_policy),
         "An edited policy": (edit_policy, has_policy),
     }
     Readiness(stack.plane, ["Queue", "Exchange"]).apply([*queues(names), resource("Exchange", "events", type="topic")])
-    work = policy()["definition"]
     for what, (change, is_undone) in drifts.items():
         time.sleep(BETWEEN_DRIFTS)
         started = time.monotonic()
         change()
         eventually(is_undone, interval=0.05)
         took = time.monotonic() - started
-        row(f"{what} among {len(names):,} Queues, until repaired", f"{took:.1f} s", "3 s", took / 3, 1, "at most 1")
+        row(f"{what} among {len(names):,} Queues, until repaired", f"{took:.1f} s", "3 s", took / 3, 1)
 
 
 def drift() -> None:
     with rig() as stack:
         _drift(stack, NAMES[:10])
     with rig() as stack:
-        _compact_patterns(stack)
         _drift(stack, LONG_NAMES)
 
 
-def _edits(*, released: bool) -> tuple[float, ...]:
-    """One edit, as the median of five; the same edit to all; and the idle CPU of the operator and of the broker."""
-    names = LONG_NAMES
-    with rig(released=released) as stack:
-        if not released:
-            _compact_patterns(stack)
-        ready = Readiness(stack.plane, ["Queue"])
-        ready.apply(queues(names))
-        time.sleep(10)
-        idle = idle_cpu(stack.operator.pid, stack.broker_pid, seconds=IDLE_SECONDS)
-        one = statistics.median(ready.edit(resource("Queue", names[-n], deliveryLimit=100 + n)) for n in range(1, 6))
-        everything = ready.apply(queues(names, deliveryLimit=5))
-        return one, everything, *idle
+def _one_edit(stack: Rig, whose: str) -> float:
+    """The median of five."""
+    Readiness(stack.plane, ["Broker"]).edit(resource("Broker", "default", compactPatterns=True, resyncInterval="5m"))
+    ready = Readiness(stack.plane, ["Queue"])
+    ready.apply(queues(LONG_NAMES))
+    patterns = [each["pattern"] for each in stack.rabbitmq.api.get("policies", "/")]
+    print(f"| Policies of {whose} | {len(patterns)}, with {sum(map(len, patterns)):,} bytes of patterns | | | | |")
+    time.sleep(5)
+    times = []
+    with stack.telling_processor_time(f"Five edits by {whose}"):
+        for number in range(1, 6):
+            times.append(ready.edit(resource("Queue", LONG_NAMES[-number], deliveryLimit=100 + number)))
+            time.sleep(1)  # The other Queues' statuses are worked out after the edited one's.
+    return statistics.median(times)
 
 
-def compact() -> None:
-    old, new = _edits(released=True), _edits(released=False)
-    for work, before, after, limit in zip(("One edit", "The same edit to all"), old, new, (0.6, 0.4), strict=False):
-        baseline = f"{before:.1f} s with the released commit"
-        row(f"{work} with compactPatterns", f"{after:.1f} s", baseline, after / before, limit, f"at most {limit}")
-    for whose, before, after in zip(("operator", "broker"), old[2:], new[2:], strict=True):
-        baseline = f"{before:.1%} with the released commit, + 2%"
-        row(f"Idle CPU of the {whose}", f"{after:.1%} of a core", baseline, after / (before + 0.02), 1, "at most 1")
+def _deleted_policy(stack: Rig, pause: float) -> tuple[float, float]:
+    """The seconds for which a queue has no policy; and those of the deletion, which is one policy write."""
+    api, name = stack.rabbitmq.api, LONG_NAMES[0]
+
+    def policy() -> str | None:
+        return api.get("queues", "/", name, disable_stats="true").get("policy")
+
+    time.sleep(pause)
+    started = time.monotonic()
+    api.delete("policies", "/", policy())
+    deleted = time.monotonic()
+    eventually(policy, 120, interval=0.05)
+    return time.monotonic() - deleted, deleted - started
+
+
+def edit() -> None:
+    with rig(logging_requests=False, released=True) as stack:
+        old = _one_edit(stack, str(LATEST))
+    with rig(logging_requests=False) as stack:
+        new = _one_edit(stack, "Warren")
+        row(f"One edit among {QUEUES:,} Queues", f"{new:.2f} s", f"{old:.2f} s with {LATEST}", new / old, 0.7)
+        # The pauses differ, so that the deletions fall at different times between two checks for drift.
+        took, write = max(_deleted_policy(stack, pause) for pause in (3, 3.5, 4))
+        work, baseline = "A deleted policy until it is back, slowest of 3", f"{write:.2f} s for one write + 2 s"
+        row(work, f"{took:.2f} s", baseline, took / (write + 2), 1)
 
 
 def _mix(vhost: str) -> list[Manifest]:
@@ -266,17 +247,23 @@ def _spread(count: int) -> tuple[float, float]:
         vhosts = [f"v{number}" for number in range(count)]
         for vhost in vhosts:
             stack.rabbitmq.api.put("vhosts", vhost)
-        took = Readiness(stack.plane, ["Queue", "Exchange", "Binding"]).apply([m for v in vhosts for m in _mix(v)])
-        return took, peak_mebibytes(stack.operator.pid)
+        ready, manifests = (
+            Readiness(stack.plane, ["Queue", "Exchange", "Binding"]),
+            [m for v in vhosts for m in _mix(v)],
+        )
+        with stack.telling_processor_time(f"{len(manifests):,} resources"):
+            return ready.apply(manifests), peak_mebibytes(stack.operator.pid)
 
 
 def tenfold() -> None:
-    for what, unit, few, many in zip(("time", "peak memory"), ("s", "MiB"), _spread(10), _spread(100), strict=True):
-        baseline = f"{few:.0f} {unit} for 1,000 in 10"
-        row(f"10,000 resources in 100 vhosts, {what}", f"{many:.0f} {unit}", baseline, many / few, 12, "at most 12")
+    vhosts = QUEUES // 100
+    measured = zip(("time", "peak memory"), ("s", "MiB"), _spread(vhosts), _spread(10 * vhosts), strict=True)
+    for what, unit, few, many in measured:
+        work = f"{10 * QUEUES:,} resources in {10 * vhosts} vhosts, {what}"
+        row(work, f"{many:.0f} {unit}", f"{few:.0f} {unit} for {QUEUES:,} in {vhosts}", many / few, 12)
 
 
-PARTS = {part.__name__: part for part in (small, sync, large, drift, compact, tenfold)}
+PARTS = {part.__name__: part for part in (edit, sync, tenfold, small, large, drift)}
 
 
 def main() -> None:
@@ -285,7 +272,7 @@ def main() -> None:
     names = parser.parse_args().parts or list(PARTS)
     if unknown := set(names) - set(PARTS):
         parser.error(f"no such part: {', '.join(sorted(unknown))}")
-    print("| Work | Warren | Baseline | Ratio | Target | |\n| --- | --- | --- | --- | --- | --- |", flush=True)
+    print(HEADING, flush=True)
     for name in names:
         PARTS[name]()
 

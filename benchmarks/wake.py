@@ -1,6 +1,6 @@
 """From a confirmed publish to the new replica count in the API server, beside a baseline that polls.
 
-    python -m benchmarks.wake [WORKERS...]
+    python -m benchmarks.wake [--against-release] [WORKERS...]
 
 Each Worker has a quorum queue of its own, all in one vhost. Messages are published at seeded random times, each
 to a Worker at zero while there is one left. The baselines then get the same messages, with the operator stopped.
@@ -19,7 +19,8 @@ from pathlib import Path
 from pika import frame, spec
 
 from benchmarks.wake_baseline import queue_name
-from benchmarks.wake_rig import Rig, idle_cpu, peak_mebibytes, percentile, rig
+from benchmarks.wake_rig import HEADING, Rig, idle_cpu, peak_mebibytes, percentile, rig, row
+from tests.compatibility.release import LATEST
 from tests.support import resource
 from tests.support.scaling import worker, workload
 from warren.sandbox import Process
@@ -28,6 +29,7 @@ from warren.sandbox.process import clean_environment
 MESSAGES = 60
 PUBLISH_SECONDS = 30
 IDLE_SECONDS = 20
+RESYNC_SECONDS = 30
 BURST = 1000
 BASELINE_INTERVALS = (1, 30)
 DECLARE_BYTES = len(frame.Method(1, spec.Queue.Declare(queue=queue_name(0), passive=True)).marshal())
@@ -131,21 +133,50 @@ def measure_baselines(rig: Rig, workers: int, queues: list[str]) -> None:
             )
 
 
+@contextlib.contextmanager
+def with_workers(workers: int, *, released: bool = False) -> Iterator[Rig]:
+    with rig(released=released) as running:
+        names = [queue_name(number) for number in range(workers)]
+        running.plane.api.apply([resource("Queue", name, managePolicy=False) for name in names])
+        running.wait_ready("Queue")
+        running.plane.api.apply([worker(name, maxReplicas=10 * BURST, scaleDownDelay="1h") for name in names])
+        running.wait_ready("Worker")
+        yield running
+
+
+def wake_and_load(workers: int, *, released: bool) -> tuple[float, float]:
+    """The p95 of waking, and the share of a core that the idle operator adds to RabbitMQ's own."""
+    with with_workers(workers, released=released) as running:
+        time.sleep(5)
+        (busy,) = idle_cpu(running.broker_pid, seconds=RESYNC_SECONDS)
+        _, p95, _ = latencies(running, publish(running, chosen_queues(workers)))
+        running.operator.stop()
+        (alone,) = idle_cpu(running.broker_pid, seconds=IDLE_SECONDS / 2)
+        return p95, busy - alone
+
+
+def against_release(workers: int) -> None:
+    (old_p95, old_load), (p95, load) = (wake_and_load(workers, released=released) for released in (True, False))
+    print(HEADING)
+    row(f"Waking with {workers:,} Workers, p95", f"{p95:.3f} s", f"{old_p95:.3f} s with {LATEST}", p95 / old_p95, 1)
+    row("RabbitMQ's added load at idle", f"{load:.1%} of a core", f"{old_load:.1%} with {LATEST}", load / old_load, 0.6)
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("workers", nargs="*", type=int, default=[1, 100, 1000])
     parser.add_argument("--no-baseline", action="store_true", help="measure Warren alone")
+    parser.add_argument("--against-release", action="store_true", help=f"compare with {LATEST}, at the largest size")
     options = parser.parse_args()
+    if options.against_release:
+        against_release(max(options.workers))
+        return
     print("| Workers | Scaler | p50 | p95 | Maximum | Idle CPU | Peak memory | AMQP / HTTP API / Kubernetes a second |")
     print("| --- " * 8 + "|")
     remarks = []
     for workers in options.workers:
-        with rig() as running:
-            names, queues = [queue_name(number) for number in range(workers)], chosen_queues(workers)
-            running.plane.api.apply([resource("Queue", name, managePolicy=False) for name in names])
-            running.wait_ready("Queue")
-            running.plane.api.apply([worker(name, maxReplicas=10 * BURST, scaleDownDelay="1h") for name in names])
-            running.wait_ready("Worker")
+        with with_workers(workers) as running:
+            queues = chosen_queues(workers)
             remarks.append(measure_warren(running, workers, queues))
             if not options.no_baseline:
                 measure_baselines(running, workers, queues)

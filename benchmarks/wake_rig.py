@@ -22,6 +22,7 @@ from warren.api.conditions import ready_condition
 from warren.sandbox import ControlPlane, Operator, RabbitMQ
 from warren.sandbox.control_plane import OPERATOR_USER
 
+HEADING = "| Work | Warren | Baseline | Ratio | Target | |\n| --- | --- | --- | --- | --- | --- |"
 _AUDIT = {
     "apiVersion": "audit.k8s.io/v1",
     "kind": "Policy",
@@ -84,6 +85,21 @@ class Rig:
     def broker_pid(self) -> int:
         return int(self.rabbitmq.ctl("eval", "os:getpid().").strip().strip('"'))
 
+    def processor_seconds(self) -> dict[str, float]:
+        """So far. Other work on the machine changes these far less than it does the time on the clock."""
+        return {
+            "operator": cpu_seconds(self.operator.pid),
+            "RabbitMQ": cpu_seconds(self.broker_pid),
+            "API server": cpu_seconds(self.plane.apiserver.pid),
+        }
+
+    @contextlib.contextmanager
+    def telling_processor_time(self, work: str) -> Iterator[None]:
+        before = self.processor_seconds()
+        yield
+        used = ", ".join(f"{name} {now - before[name]:.1f} s" for name, now in self.processor_seconds().items())
+        print(f"| {work}: processor time | {used} | | | | |", flush=True)
+
     def wait_ready(self, kind: str) -> None:
         def ready(each: dict[str, Any]) -> bool:
             return (ready_condition(each["status"]) or {}).get("status") == "True"
@@ -112,11 +128,16 @@ def percentile(values: list[float], share: float) -> float:
     return sorted(values)[math.ceil(share * len(values)) - 1]
 
 
+def row(work: str, warren: str, baseline: str, ratio: float, limit: float) -> None:
+    verdict = "met" if ratio <= limit else "MISSED"
+    print(f"| {work} | {warren} | {baseline} | {ratio:.2f} | at most {limit} | {verdict} |", flush=True)
+
+
 @contextlib.contextmanager
 def rig(*, logging_requests: bool = True, released: bool = False) -> Iterator[Rig]:
     """No controllers run, so that Deployments get no pods and the two cores are left to what is measured.
 
-    With `released`, or WARREN_BENCH_RELEASED=1, the operator is that of the released commit.
+    With `released`, or WARREN_BENCH_RELEASED=1, the operator is that of the latest release.
     """
     with contextlib.ExitStack() as stack:
         logs = Path(stack.enter_context(tempfile.TemporaryDirectory()))
@@ -126,7 +147,7 @@ def rig(*, logging_requests: bool = True, released: bool = False) -> Iterator[Ri
         rabbitmq = stack.enter_context(RabbitMQ(config=[f"management.http_log_dir = {logs}"] * logging_requests))
         operator = Operator(plane.operator_kubeconfig)
         if released or os.environ.get("WARREN_BENCH_RELEASED") == "1":
-            operator.process.command[0] = release.FIRST.install()
+            operator.process.command[0] = release.LATEST.install()
         made = Rig(plane, rabbitmq, stack.enter_context(operator), logs)
         stack.callback(made.amqp.close)
         yield made
