@@ -9,7 +9,7 @@ from typing import Any
 import aiohttp
 import aiohttp_socks
 
-from warren import bounded_json, limits
+from warren import bounded_json, limits, tracebacks
 from warren.kube.login import Login
 
 _SOCKS_ERRORS = (aiohttp_socks.ProxyError, aiohttp_socks.ProxyConnectionError, aiohttp_socks.ProxyTimeoutError)
@@ -70,6 +70,14 @@ async def _socks_errors(request: aiohttp.ClientRequest, send: aiohttp.ClientHand
         raise aiohttp.ClientConnectionError(f"the SOCKS proxy failed: {error}") from None
 
 
+async def _no_cycles(request: aiohttp.ClientRequest, send: aiohttp.ClientHandlerType) -> aiohttp.ClientResponse:
+    try:
+        return await send(request)
+    except (aiohttp.ClientError, OSError) as error:
+        tracebacks.drop(error)
+        raise
+
+
 def open_session(
     login: Login, *middlewares: aiohttp.ClientMiddlewareType, responses: type[Response] = Response, connections: int = 0
 ) -> aiohttp.ClientSession:
@@ -87,5 +95,5 @@ def open_session(
         connector=connector,
         proxy=None if socks else login.proxy,
         response_class=responses,
-        middlewares=[*middlewares, _SmallPages(), _socks_errors],
+        middlewares=[*middlewares, _no_cycles, _SmallPages(), _socks_errors],
     )

@@ -6,7 +6,7 @@ from typing import Any, cast
 
 import aiohttp
 
-from warren import bounded_json, limits
+from warren import bounded_json, limits, tracebacks
 from warren.api.size import shrink
 from warren.kube.session import Response
 
@@ -36,12 +36,17 @@ class _Events:
 
     async def iter_chunked(self, _: int) -> AsyncIterator[bytes]:
         pending = bytearray()
-        async for chunk in self._stream.iter_any():
-            pending += chunk
-            if b"\n" in chunk:
-                *lines, pending = pending.split(b"\n")
-                for line in lines:
-                    yield _shrunk(line) + b"\n"
+        try:
+            async for chunk in self._stream.iter_any():
+                pending += chunk
+                if b"\n" in chunk:
+                    *lines, pending = pending.split(b"\n")
+                    for line in lines:
+                        yield _shrunk(line) + b"\n"
+        except aiohttp.ClientPayloadError as error:
+            # The stream keeps its error, so that one must not get a traceback which leads back to the stream.
+            tracebacks.drop(error)
+            raise aiohttp.ClientPayloadError(*error.args) from None
 
 
 def _shrunk(line: bytearray) -> bytes:

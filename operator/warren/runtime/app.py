@@ -2,13 +2,12 @@
 
 import asyncio
 import contextlib
-import gc
 import itertools
 import logging
 import signal
 from dataclasses import dataclass
 
-from warren import __version__
+from warren import __version__, clock
 from warren.api.base import API_VERSION
 from warren.api.kinds import KINDS
 from warren.kube.client import Kube
@@ -28,7 +27,8 @@ from warren.runtime.workqueue import backoff
 log = logging.getLogger(__name__)
 
 RELIST_SECONDS = 60.0
-COLLECT_SECONDS = 60.0
+# While the watches run without a gap, a list only confirms them, and many resources are listed less often.
+LISTED_PER_SECOND = 25
 _LIST_REMEDIES = {
     403: " Apply the roles of this version of Warren, or give --namespace for each namespace that has them.",
     404: " Apply the CRDs of this version of Warren.",
@@ -74,7 +74,6 @@ class Operator:
         async with asyncio.TaskGroup() as tasks:
             tasks.create_task(self._watcher.run())
             tasks.create_task(self._keep_listing())
-            tasks.create_task(_keep_collecting())
             tasks.create_task(self._leadership.lead(self._lead))
 
     async def _wait_for_current_crds(self) -> None:
@@ -100,10 +99,14 @@ class Operator:
             await self._controllers.run()
 
     async def _keep_listing(self) -> None:
+        began_at = clock.monotonic()
         while True:
             await asyncio.sleep(RELIST_SECONDS)
-            await self._relist()
-            self._health.listed()
+            is_due = clock.monotonic() - began_at >= self._cache.count() / LISTED_PER_SECOND
+            if is_due or self._watcher.gapless_since > began_at or self._health.doubts_a_watch:
+                began_at = clock.monotonic()
+                await self._relist()
+                self._health.listed()
 
     async def _relist(self) -> None:
         failures = 0
@@ -115,16 +118,6 @@ class Operator:
                 log.warning("Cannot list Warren's resources: %s%s", error, remedy)
                 failures += 1
                 await asyncio.sleep(backoff(failures))
-
-
-async def _keep_collecting() -> None:
-    """Free failed TLS connections, whose tracebacks each keep a buffer of 256 KiB in a reference cycle.
-
-    Python collects by the number of new objects, not by their size, so a quiet operator would keep them for an hour.
-    """
-    while True:
-        await asyncio.sleep(COLLECT_SECONDS)
-        gc.collect()
 
 
 async def run(options: Options, start_loop: StartLoop = in_a_thread) -> None:

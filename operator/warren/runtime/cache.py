@@ -74,6 +74,9 @@ class Cache:
     def all(self, kind: Kind[T]) -> list[Resource[T]]:
         return list(self._items[kind.name].values())
 
+    def count(self) -> int:
+        return sum(map(len, self._items.values()))
+
     def brokers_named(self) -> list[Ref]:
         return list(self._by_broker)
 

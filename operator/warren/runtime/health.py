@@ -30,6 +30,10 @@ class Health:
 
         return heard
 
+    @property
+    def doubts_a_watch(self) -> bool:
+        return bool(self._lists_since_news)
+
     def listed(self) -> None:
         """Called after each list that succeeded."""
         self._lists_since_news = {kind: lists + 1 for kind, lists in self._lists_since_news.items()}

@@ -8,6 +8,7 @@ Only `on.event` handlers are used: the other kinds write annotations and finaliz
 
 import asyncio
 import contextlib
+import gc
 import logging
 import threading
 from collections.abc import Callable, Collection, Coroutine, Sequence
@@ -90,6 +91,8 @@ class _LastRequests:
         scopes: Sequence[str | None] = namespaces or (None,)
         paths = (path(watch.api_version, watch.plural, scope) for watch in watches for scope in scopes)
         self._asked_at = dict.fromkeys(paths, clock.monotonic())
+        self.listed_at = clock.monotonic()
+        """When a list last came. Kopf asks for one whenever a watch cannot go on from where it was."""
 
     def note(self, url_path: str) -> None:
         # The server's own URL may have a path.
@@ -113,6 +116,8 @@ def _session(found: Login, last_requests: _LastRequests) -> aiohttp.ClientSessio
             response = await send(request)
         except (aiohttp.ClientSSLError, aiohttp.ClientResponseError) as error:
             raise KubeError(0, cause_of(error)) from None
+        if "watch" not in request.url.query:
+            last_requests.listed_at = clock.monotonic()
         if found.refused_by(response.status):
             response.close()
             raise KubeError(response.status, found.plugin_failure or "The API server no longer takes the login.")
@@ -150,6 +155,12 @@ class Watcher:
         self._watches = watches
         self._namespaces = namespaces
         self._context = context
+        self._last_requests = _LastRequests(watches, namespaces)
+
+    @property
+    def gapless_since(self) -> float:
+        """What was deleted before this time may not have been reported."""
+        return self._last_requests.listed_at
 
     async def run(self) -> None:
         failures = 0
@@ -159,12 +170,14 @@ class Watcher:
             failures = failures + 1 if clock.monotonic() - started < 60 else 1
             log.warning("The watches stopped, and start again: %s", cause)
             await asyncio.sleep(backoff(failures))
+            gc.collect()  # What a run of Kopf leaves, its TLS connections included, is all in reference cycles.
 
     async def _run_once(self) -> str:
         """Returns why Kopf has ended, without waiting for its thread."""
         loop = asyncio.get_running_loop()
         ended: asyncio.Queue[str] = asyncio.Queue()
         stop = threading.Event()
+        self._last_requests = last_requests = _LastRequests(self._watches, self._namespaces)
 
         def to_main(callback: Callable[[Any], None], value: Any) -> None:
             if not stop.is_set():
@@ -173,10 +186,7 @@ class Watcher:
         async def main() -> None:
             async with contextlib.AsyncExitStack() as stack:
                 try:
-                    found, last_requests = (
-                        await login.load(self._context),
-                        _LastRequests(self._watches, self._namespaces),
-                    )
+                    found = await login.load(self._context)
                     session = await stack.enter_async_context(_session(found, last_requests))
                     stack.push_async_callback(_cancel_other_tasks)
                     server = kopf.AiohttpSession(server=found.server, aiohttp_session=session)

@@ -1,12 +1,10 @@
 """The operator outlives trouble with the API server."""
 
-import gc
-import weakref
-
 import pytest
 
 from tests.support import eventually, resource, stays
 from tests.support.topology import policy_of
+from warren.runtime import app
 
 OUTAGE_SECONDS = 180
 
@@ -41,6 +39,21 @@ def test_what_changed_or_vanished_during_a_410_is_found(world, link):
     world.wait_ready("Queue", "b", timeout=150)
 
 
+def test_many_resources_are_listed_less_often_but_within_a_minute_of_a_410(world, kube_proxy, link, monkeypatch):
+    monkeypatch.setattr(app, "LISTED_PER_SECOND", 0.001)
+    world.settle(queue("a", name="orders"))
+    world.apply(queue("b", name="orders", deliveryLimit=1))
+    stays(lambda: world.operator.running, 70)
+    kube_proxy.requests.clear()
+    stays(lambda: not [each for each in kube_proxy.requests if "/queues?limit" in each.path], 130, interval=10)
+    link.refuse()
+    world.delete("Queue", "a")
+    world.apply(queue("c"))
+    world.compact()
+    link.heal()
+    world.wait_ready("Queue", "b", timeout=70)
+
+
 def test_errors_and_throttling_heal_and_drift_is_repaired_meanwhile(world, kube_proxy):
     world.settle(queue("jobs"))
     for status in (500, 429):
@@ -62,15 +75,3 @@ def test_a_resource_stored_under_a_laxer_schema_is_invalid_and_harms_nothing(wor
     world.delete("Queue", "jobs")
     world.wait_gone("Queue", "jobs")
     assert policy_of(world, "jobs")
-
-
-def test_a_quiet_operator_frees_what_failed_connections_leave_in_cycles(world):
-    error = ConnectionError()
-    error.cycle = type("Buffer", (), {"error": error})
-    buffer = weakref.ref(error.cycle)
-    gc.disable()
-    try:
-        del error
-        eventually(lambda: buffer() is None, timeout=90)
-    finally:
-        gc.enable()

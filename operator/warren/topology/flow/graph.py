@@ -44,6 +44,20 @@ def shovels_in(snapshot: Snapshot) -> dict[Key, Shovel]:
     return {key: Shovel.of(key.name, link.vhost, link.value) for key, link in found.items()}
 
 
+class _Alternates:
+    """Gives the name of an exchange's alternate exchange."""
+
+    def __init__(self, effects: Effects) -> None:
+        self._effects = effects
+        self._known: dict[str, str | None] = {}
+
+    def __call__(self, exchange: Entity) -> str | None:
+        if exchange.key.name not in self._known:
+            name = self._effects.now(exchange, "alternate-exchange")
+            self._known[exchange.key.name] = name if isinstance(name, str) else None
+        return self._known[exchange.key.name]
+
+
 class Flow:
     def __init__(self, snapshot: Snapshot, version: Version, *, complete: bool = True) -> None:
         """`complete` is false for files, since what they do not declare may be made elsewhere."""
@@ -56,7 +70,8 @@ class Flow:
         self._shared_settings: dict[tuple[object, ...], QueueSettings] = {}
         self._reached: dict[Route, list[str]] = {}
         self._forwarding: dict[frozenset[str], list[str]] = {}
-        self._alternates: dict[str, str | None] = {}
+        # No method, since the router keeps it: in a reference cycle, old snapshots would pile up.
+        self.alternate = _Alternates(self._effects)
 
     @classmethod
     def declared(
@@ -137,12 +152,6 @@ class Flow:
     @cached_property
     def _all_policies(self) -> Matcher:
         return Matcher(self.snapshot.policies)
-
-    def alternate(self, exchange: Entity) -> str | None:
-        if exchange.key.name not in self._alternates:
-            name = self._effects.now(exchange, "alternate-exchange")
-            self._alternates[exchange.key.name] = name if isinstance(name, str) else None
-        return self._alternates[exchange.key.name]
 
     def unroutable(self, exchange: Entity) -> Route | None:
         """Where the messages go that match none of its bindings. None without an alternate exchange."""
