@@ -43,7 +43,7 @@ class ArgoCD(Service):
         redis = [programs / "redis-server", "--bind", LOOPBACK, "--port", str(self._redis_port), "--save", ""]
         self._redis = self._process("redis", redis)
         self._repo_server = argocd("argocd-repo-server", f"--port={self._repo_port}", "--disable-tls")
-        self.controller = argocd(
+        self._controller = argocd(
             "argocd-application-controller",
             f"--repo-server={LOOPBACK}:{self._repo_port}",
             "--repo-server-plaintext",
@@ -71,7 +71,7 @@ class ArgoCD(Service):
         for process, port in ((self._redis, self._redis_port), (self._repo_server, self._repo_port)):
             process.start()
             process.wait_until(lambda port=port: is_listening(port))
-        self.controller.start()
+        self._controller.start()
 
     def commit(self, manifests):
         """Makes these the repository's content, and returns the commit."""

@@ -13,7 +13,7 @@ from tests.support.scaling import following, template, wait_replicas
 pytestmark = pytest.mark.skipif(not os.environ.get("WARREN_ARGOCD"), reason="needs a network of its own: make argocd")
 
 KIND = "argoproj.io/v1alpha1/Application"
-SECONDS = 120
+SECONDS = 90
 BACKLOG = ["a", "b", "c"]
 
 
@@ -52,7 +52,9 @@ class Application:
 
     def wait(self, health="Healthy", phase="Succeeded", sync="Synced"):
         def explain():
-            return f"{yaml.safe_dump(self._status())}\n{self._argocd.controller.tail(10)}"
+            status = self._status()
+            parts = {key: status.get(key) for key in ("conditions", "resources")}
+            return f"{self.state()} {status.get('operationState', {}).get('message')}\n{yaml.safe_dump(parts)}"
 
         eventually(lambda: self.state() == (phase, sync, health), SECONDS, explain=explain)
 
@@ -99,15 +101,11 @@ def test_scaling_is_no_change_and_an_edit_is_in_effect_once_it_is_healthy(app, w
 
 
 def test_a_held_write_is_degraded_until_its_cause_is_gone(app):
-    shovel = resource(
-        "Shovel", "carry", source={"queue": "own"}, destination={"queue": "small"}, deletionPolicy="Delete"
-    )
-    app.push(resource("Queue", "own", managePolicy=False), resource("Queue", "small", maxLength=5))
-    app.wait()
-    app.push(shovel)
+    into_nothing = {"source": {"queue": "old"}, "destination": {"exchange": "amq.fanout"}, "deletionPolicy": "Delete"}
+    app.push(resource("Queue", "old"), resource("Shovel", "carry", **into_nothing))
     app.wait("Degraded")
     assert app.message("Shovel").startswith("WouldLoseMessages")
-    app.push(resource("Queue", "small"))
+    app.push(resource("Queue", "new", bindings=[{"exchange": "amq.fanout"}]))
     app.wait()
 
 
