@@ -9,7 +9,7 @@ def unfinished(world, name):
     return [(each["type"], each["reason"]) for each in found if each]
 
 
-def start_pods(world, name, image):
+def _start_pods(world, name, image):
     """Makes the Worker's pods with this image ready. The others stay as if their image could not be pulled."""
     ready = {"status": {"phase": "Running", "conditions": [{"type": "Ready", "status": "True"}]}}
     for pod in world.items("Pod", labelSelector=f"warren.dev/worker={name}"):
@@ -19,7 +19,7 @@ def start_pods(world, name, image):
 
 def bring_up(world, name, image):
     def is_up():
-        start_pods(world, name, image)
+        _start_pods(world, name, image)
         return world.condition("Worker", name) and not unfinished(world, name)
 
     eventually(is_up)

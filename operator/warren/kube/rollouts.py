@@ -1,14 +1,14 @@
 """Whether a Worker's own Deployment has brought its template up.
 
-The Deployment's condition `Progressing` tells: once a template has been available it keeps that reason, however the
-count changes. So scaling is never taken for a rollout, and a restart of the operator needs no history.
+A rollout begins when the template changes, and the Deployment's condition `Progressing` tells how it ends. That keeps
+its reason once a template has been available, however the count changes.
 """
 
 from collections.abc import Mapping
 from typing import Any
 
 from warren.api.base import Json
-from warren.api.conditions import Reason, Verdict
+from warren.api.conditions import Reason, Verdict, ready_condition
 
 _REASONS = (Reason.ROLLING_OUT, Reason.ROLLOUT_FAILED)
 
@@ -54,6 +54,9 @@ def rollout_of(deployment: Json) -> Verdict | None:
     return None if done else rolling_out(name)
 
 
-def recorded_rollout(status: Mapping[str, Any]) -> Verdict | None:
-    found = (each for each in status.get("conditions") or () if each["reason"] in _REASONS)
-    return next((Verdict(Reason(each["reason"]), each["message"]) for each in found), None)
+def recorded_rollout(name: str, status: Mapping[str, Any]) -> Verdict | None:
+    """From a Worker's status. One that is not Ready may hide a rollout, and then only the Deployment can tell."""
+    for each in status.get("conditions") or ():
+        if each["reason"] in _REASONS:
+            return Verdict(Reason(each["reason"]), each["message"])
+    return None if (ready_condition(status) or {}).get("status") == "True" else rolling_out(name)

@@ -18,6 +18,10 @@ ROUNDS = 200
 SOUND = {
     "Broker": [
         {"managementUrl": "http://rabbit:15672", "credentialsSecretRef": {"name": "s"}},
+        {
+            "managementUrl": "http://rabbit:15672",
+            "oauth2": {"tokenUrl": "https://id/token", "clientSecretRef": {"name": "s"}, "parameters": {"a": "b"}},
+        },
         {"rabbitmqClusterRef": {"name": "r"}, "allow": [{"namespaces": ["a"], "vhosts": ["*"]}]},
         {
             "rabbitmqClusterRef": {"name": "r"},

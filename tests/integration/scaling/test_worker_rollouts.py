@@ -6,7 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from tests.support import eventually, stays
-from tests.support.rollouts import bring_up, set_deadline, start_pods, unfinished
+from tests.support.rollouts import bring_up, set_deadline, unfinished
 from tests.support.scaling import fill, queues, template, wait_event, wait_replicas, worker
 from tests.tools import ROOT
 from warren.sandbox import SandboxError
@@ -41,17 +41,17 @@ def test_helm_waits_for_a_new_template_and_fails_on_an_image_that_cannot_be_pull
 
 def test_neither_a_worker_at_zero_nor_scaling_looks_unfinished(world):
     queues(world, "jobs")
-    for image in ("first", "second"):
-        world.settle(worker("jobs", template=template(image=image)))
-        assert unfinished(world, "jobs") == []
-    eventually(lambda: world.get("Deployment", "jobs")["status"].get("observedGeneration") == 2)
+    world.settle(worker("jobs"))
+    world.settle(worker("jobs", template=template(image="second")))
+    assert unfinished(world, "jobs") == []
     set_deadline(world, "jobs", 1)
     for count in (2, 4):
         fill(world, "jobs", 2)
         stays(lambda: unfinished(world, "jobs") == [], 1.5)
         wait_replicas(world, "jobs", count)
-    start_pods(world, "jobs", "second")
-    stays(lambda: unfinished(world, "jobs") == [], 1)
+    world.settle(worker("woken-at-once", "jobs"))
+    wait_replicas(world, "woken-at-once", 4)
+    stays(lambda: unfinished(world, "woken-at-once") == [], 1)
 
 
 def test_a_restored_worker_takes_its_deployment_back_and_rolls_nothing(world):

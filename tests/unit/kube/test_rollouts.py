@@ -45,7 +45,19 @@ def test_a_failed_rollout_quotes_why_its_pods_are_refused():
 def test_the_graver_of_a_rollout_and_another_problem_shows(reason, rollout, expected):
     status = next_status({}, 1, Verdict(reason, "", Verdict(rollout, "")), {}, 0)
     assert [(each["type"], each["reason"]) for each in status["conditions"]] == expected
-    assert recorded_rollout(status) == (Verdict(rollout, "") if expected[1][1] == rollout else None)
+
+
+@pytest.mark.parametrize(
+    ("verdict", "expected"),
+    [
+        pytest.param(Verdict(Reason.READY, ""), None, id="none"),
+        pytest.param(Verdict(Reason.READY, "", Verdict(Reason.ROLLOUT_FAILED, "")), "RolloutFailed", id="a failed one"),
+        pytest.param(Verdict(Reason.PAUSED, ""), "RollingOut", id="another problem may hide one"),
+    ],
+)
+def test_the_rollout_that_a_restart_goes_on_with(verdict, expected):
+    found = recorded_rollout("app", next_status({}, 1, verdict, {}, 0))
+    assert (found and found.reason) == expected
 
 
 def owned_by(kind, name):

@@ -144,7 +144,7 @@ class OwnDeployment(Target):
         super().__init__(kube, workload, slots)
         self.address = deployments.address(worker)
         self.template_digest = worker.status.get("templateDigest")
-        self.rollout = rollouts.recorded_rollout(worker.status)
+        self.rollout = rollouts.recorded_rollout(worker.name, worker.status)
         self._earlier_failure: str | None = None
         """When the template before this one failed."""
         self._deployment: Deployment | None = None
@@ -168,7 +168,7 @@ class OwnDeployment(Target):
     def _see(self, worker: Resource[WorkerSpec], deployment: Deployment | None) -> None:
         self._deployment, self._missing = deployment, deployment is None
         self.scale = deployment.scale if deployment and deployment.owner == worker.uid else None
-        if deployment and self._tells_rollout(deployment):
+        if deployment and self.rollout and self._tells_rollout(deployment):
             self.rollout = deployment.rollout
         if deployment and not self.scale:
             self.problem = Verdict(
@@ -214,8 +214,10 @@ class OwnDeployment(Target):
             self._template_refused = (worker.generation, clock.monotonic())
             self.problem = Verdict(Reason.REJECTED, f"The API server refused the template: {error}")
         else:
-            if self._deployment is None or self._deployment.content != written.content:
-                self.rollout, self._earlier_failure = rollouts.rolling_out(worker.name), written.failed_at
+            # Every change of the template comes by here, a restart's too, and scaling never does.
+            self.rollout = rollouts.rolling_out(worker.name)
+            if not written.has_status:
+                self._earlier_failure = written.failed_at
             self._see(worker, written)
             self.problem, self.template_digest = None, self._digest(spec)
 
