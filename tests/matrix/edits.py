@@ -358,6 +358,7 @@ def pod(image, **spec):
 def _scaling(number):
     followed = {"vhost": "$vhost", "brokerRef": {"name": "default", "namespace": "$namespace"}}
     schedule = {"start": f"0 {number} * * *", "end": f"0 1{number} * * *", "minReplicas": number}
+    schedule["maxReplicas"] = number + 1
     return {
         "queueRefs": [
             {"name": ("other", "work")[number % 2], "namespace": "$namespace", "messagesPerReplica": 50 * number}
@@ -374,6 +375,7 @@ def _scaling(number):
         "scaleDownLimit": number,
         "scaleDownDelay": f"{number}m",
         "fallbackReplicas": number,
+        "pauseOnFailures": {"ratio": 1 - number / 10, "retryAfter": f"{number}m"},
     }
 
 
@@ -391,6 +393,10 @@ def _absent_targets(name, api_version, kind):
         "scaleTargetRef": {"apiVersion": api_version, "kind": kind, "name": name},
         "queueRefs": [{"name": name, "namespace": name}],
         "queues": [{"name": name, "vhost": name, "brokerRef": {"name": name, "namespace": name}}],
+        "streams": [
+            {"name": name, "consumer": name, "vhost": name, "brokerRef": {"name": name, "namespace": name}},
+            {"superStream": name, "consumer": name},
+        ],
     }
 
 
