@@ -241,8 +241,10 @@ def test_names_stay_text(warren):
 def test_what_import_writes_is_valid(warren, file, options):
     code, out, err = warren("import", (TOPOLOGIES / file).read_text(), "--users", *options.split())
     assert code == 0 and "hunter2" not in out + err and "c2VjcmV0" not in out + err
-    # The source has one risk. Import carries it over and points it out, and it is all that validate finds.
-    (problem,) = json.loads(warren("validate", out, "-o", "json").out)["problems"]
+    # The source has one risk. Import carries it over and points it out, and it is all that validate finds,
+    # apart from an internal exchange, which does not survive an export.
+    problems = json.loads(warren("validate", out, "-o", "json").out)["problems"]
+    (problem,) = (each for each in problems if "spec.internal" not in each["message"])
     reason = "QueueExpires" if file.endswith(".json") else "DeadLetterCycle"
     assert problem["severity"] == "warning" and f" {reason}: " in problem["message"] and reason in err
 
