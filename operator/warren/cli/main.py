@@ -14,6 +14,7 @@ from warren import __version__
 from warren.cli.commands.audit import audit
 from warren.cli.commands.dashboard import dashboard
 from warren.cli.commands.dlq import command as dlq
+from warren.cli.commands.export import export
 from warren.cli.commands.graph import graph
 from warren.cli.commands.import_ import import_
 from warren.cli.commands.new.command import new
@@ -43,6 +44,7 @@ for command in (
     audit,
     new,
     import_,
+    export,
     validate,
     route,
     graph,

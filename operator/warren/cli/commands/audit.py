@@ -47,9 +47,8 @@ def audit(
     It changes nothing.
 
     \b
-    Examples:
-      warren audit definitions.json --rabbitmq 4.3
-      WARREN_MANAGEMENT_URL=http://guest:guest@localhost:15672 warren audit
+    Example:
+      warren audit --management-url http://guest:guest@localhost:15672 --rabbitmq 4.3
     """
     from warren.audit import report as reports
 
