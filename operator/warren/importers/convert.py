@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from warren.api.base import Json
 from warren.api.kinds import KINDS
-from warren.importers import bindings, definitions, keda, message_loss, super_streams, topology_operator
+from warren.importers import bindings, by_products, definitions, keda, message_loss, super_streams, topology_operator
 from warren.importers.clusters import on_one_cluster
 from warren.importers.entities import Entities
 from warren.importers.links import links
@@ -17,6 +17,7 @@ from warren.importers.resources import ImportedResource, assign_names, limit_fie
 from warren.importers.schema import BadInput, Input, Origin
 from warren.importers.source import Level, Note, Source, listing
 from warren.importers.users import users
+from warren.topology.flow.routing import BUILT_IN
 from warren.topology.report.refusals import refusals, versions_meant
 
 _ORDER = list(KINDS)
@@ -49,7 +50,6 @@ def convert(documents: Sequence[Input], options: Options) -> Conversion:
     queues = list(entities.queues())
     declared = [*entities.exchanges(), *queues]
     resources = super_streams.joined(found, [*declared, *bindings.attach(found, queues)])
-    _note_refusals(found, declared, options.rabbitmq)
     others = [
         *_vhosts(found),
         *users(found, wanted=options.users, with_secrets=options.secrets),
@@ -57,6 +57,7 @@ def convert(documents: Sequence[Input], options: Options) -> Conversion:
         *links(found, with_secrets=options.secrets),
     ]
     resources += _move_to_broker_namespace(found, _valid(found, others), options)
+    _note_refusals(found, resources, entities, options.rabbitmq)
     for imported in resources:
         imported.origin = imported.origin.placed(options.namespace)
     assign_names(resources)
@@ -92,17 +93,23 @@ def _read(documents: Sequence[Input], neighbours: Neighbours, options: Options) 
         found.vhost = found.vhost or named.pop()
     for export in exports:
         definitions.read_into(found, export)
+    by_products.leave_out(found)
     drop_refused(found)
     return found
 
 
-def _note_refusals(found: Source, resources: list[ImportedResource], target: str | None) -> None:
+def _note_refusals(found: Source, resources: list[ImportedResource], entities: Entities, target: str | None) -> None:
     """An old broker may hold what no supported one would make. That fails the import only if it is for a new one."""
     level = Level.LOST if target else Level.SOURCE_PROBLEM
-    for imported in resources:
-        for problem in refusals(imported.parsed()[0], versions_meant(target)):
+    by_vhost = {
+        vhost: {**BUILT_IN, **{key: entity for key, (entity, _) in objects.items()}}
+        for vhost, objects in entities.in_effect.items()
+    }
+    for imported in (each for each in resources if each.kind not in ("Policy", "User")):
+        for problem in refusals(imported.parsed()[0], versions_meant(target), by_vhost.get(imported.vhost, BUILT_IN)):
+            name = imported.object_name or imported.preferred_name
             message = f"RabbitMQ {target or '3.13 and newer'} would refuse it: {problem}."
-            found.note_about(level, imported.origin, imported.kind.lower(), imported.object_name or "", message)
+            found.note_about(level, imported.origin, imported.kind.lower(), name, message)
 
 
 def _major(version: str | None) -> int | None:

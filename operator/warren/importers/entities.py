@@ -125,6 +125,13 @@ class Entities:
 
     def _type(self, queue: source.Queue) -> str:
         if queue.type:
+            is_unread = (queue.vhost, queue.name) in self._found.typed_by_key_only and not queue.origin.name
+            if is_unread and queue.type != "classic":
+                self._note_adder(queue)(
+                    Level.SOURCE_PROBLEM,
+                    f"its type {queue.type} is kept, but RabbitMQ reads only the argument x-queue-type when it loads a "
+                    "file. On a broker that loaded this one, it may be classic, and show as a Mismatch.",
+                )
             return queue.type
         vhost = self._found.vhosts.get(queue.vhost or "/")
         default = vhost.default_queue_type if vhost and vhost.default_queue_type != "undefined" else None

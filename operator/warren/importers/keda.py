@@ -14,15 +14,20 @@ from warren.importers.keda_vhost import connection
 from warren.importers.neighbours import Neighbours, dig, entries
 from warren.importers.resources import ImportedResource
 from warren.importers.schema import Input, Metadata, Origin, read
-from warren.importers.source import Level, Source
+from warren.importers.source import TOOLS_OWN, Level, Source
 
 _KEDA_DELAY = 300
 _SHORTEST_DELAY = 15
 _ANNOTATION = "autoscaling.keda.sh/"
+_EXCLUDED_LABELS = "scaledjob.keda.sh/job-excluded-labels"
 
 
 def recognises(body: Json) -> bool:
-    return str(body.get("apiVersion")).startswith(("keda.sh/", "keda.k8s.io/"))
+    return str(body.get("apiVersion")).startswith("keda.sh/") or _is_of_keda_1(body)
+
+
+def _is_of_keda_1(body: Json) -> bool:
+    return str(body.get("apiVersion")).startswith("keda.k8s.io/")
 
 
 @dataclass
@@ -61,7 +66,7 @@ class Workers:
         )
         try:
             for trigger in scaled.triggers:
-                triggers.add(trigger)
+                triggers.add(trigger.from_keda_1() if _is_of_keda_1(origin.input.body) else trigger)
             if isinstance(scaled, ScaledObject):
                 spec = triggers.fields(scaled.max_replica_count) | _replica_fields(scaled, differences)
             elif isinstance(scaled, ScaledJob):
@@ -184,13 +189,27 @@ def _delay(cooldown: int | None, scale_down: Direction, differences: list[str]) 
     return delay
 
 
+def _job_metadata(given: Metadata) -> Json:
+    """KEDA gives each Job the labels and annotations of the ScaledJob."""
+    excluded = str(given.annotations.get(_EXCLUDED_LABELS, "")).split(",")
+    labels = {key: value for key, value in given.labels.items() if key not in excluded}
+    annotations = {key: value for key, value in given.annotations.items() if not key.startswith(TOOLS_OWN)}
+    return {field: values for field, values in (("labels", labels), ("annotations", annotations)) if values}
+
+
 def _job_fields(scaled: ScaledJob, origin: Origin, differences: list[str]) -> Json:
     job = copy.deepcopy(scaled.job_target_ref)
     if isinstance(pod := dig(job, "template", "spec"), dict):
         pod.setdefault("restartPolicy", "OnFailure")  # KEDA's default. Kubernetes has none that a Job may have.
-    labels = dig(origin.input.body, "metadata", "labels")  # KEDA gives them to each Job.
+    if spare := scaled.min_replica_count:
+        differences.append(
+            f"runs at least {spare} Jobs, or one for each message if that is more. KEDA ran {spare} on top of those "
+            "for messages, so fewer may now stand by"
+        )
     differences.append("starts Jobs, so install the chart with rbac.jobs=true")
+    differences.append("gives its Jobs and pods none of KEDA's own labels: change what selects scaledjob.keda.sh/name")
+    metadata = _job_metadata(read(Metadata, origin.input, "metadata"))
     return {
-        "jobTemplate": {**({"metadata": {"labels": labels}} if labels else {}), "spec": job},
+        "jobTemplate": {**({"metadata": metadata} if metadata else {}), "spec": job},
         "jobHistory": {"succeeded": scaled.successful_jobs_history_limit, "failed": scaled.failed_jobs_history_limit},
     }

@@ -28,6 +28,16 @@ class Trigger(CamelCaseModel):
     def flag(self, key: str) -> bool:
         return is_true(self.text(key))
 
+    def from_keda_1(self) -> "Trigger":
+        """There, `host` and `apiHost` name variables of the workload, and `includeUnacked` chooses between them."""
+        if self.type != "rabbitmq":
+            return self
+        over_http = self.flag("includeUnacked")
+        host = self.text("apiHost" if over_http else "host")
+        kept = {key: value for key, value in self.metadata.items() if key not in ("host", "apiHost", "includeUnacked")}
+        kept |= {"host" if "://" in host else "hostFromEnv": host, "protocol": "http" if over_http else "amqp"}
+        return self.model_copy(update={"metadata": kept})
+
 
 def is_true(value: object) -> bool:
     """As Go reads it."""

@@ -9,6 +9,7 @@ import re2
 from warren.api.base import Json
 from warren.api.units import format_duration
 from warren.api.worker import compile_pattern
+from warren.importers import keda_cron
 from warren.importers.keda_schema import Trigger
 from warren.importers.keda_vhost import Connection
 from warren.importers.resources import ImportedResource
@@ -72,9 +73,8 @@ class Triggers:
         if trigger.type == "rabbitmq":
             self._add_queues(trigger)
         elif trigger.type == "cron":
-            times = {"start": trigger.text("start"), "end": trigger.text("end")}
-            zone = {"timeZone": trigger.text("timezone")} if trigger.text("timezone") not in ("", "UTC") else {}
-            self._schedules.append({**times, **zone, "minReplicas": int(_number(trigger, "desiredReplicas", 0))})
+            replicas = int(_number(trigger, "desiredReplicas", 0))
+            self._schedules.append(keda_cron.schedule(trigger, replicas, self.differences))
         elif trigger.type in ("cpu", "memory"):
             self.differences.append(f"follows its queues alone, and adds no replicas for {trigger.type} use")
             return
@@ -96,6 +96,7 @@ class Triggers:
         if self._rates and not shares and not self._waits:
             spec["messagesPerReplica"] = max(1, int(_SECONDS_OF_BACKLOG * min(self._rates)))
             self.differences.append("also scales on the backlog, with one replica for each minute of work")
+        self._note_merged_rates()
         return spec | {
             "combine": self._combine(combine),
             "ratePerReplica": min(self._rates, default=None),
@@ -104,6 +105,22 @@ class Triggers:
             "schedules": [{**each, "minReplicas": min(each["minReplicas"], max_replicas)} for each in self._schedules]
             or None,
         }
+
+    def _note_merged_rates(self) -> None:
+        """A Worker has one rate and one wait, for the messages of all its queues together."""
+        if len(self._entries) < 2 and self._operations <= {"sum"}:
+            return
+        if rates := sorted(set(self._rates)):
+            each = f"each trigger by its own, from {rates[0]:g} to {rates[-1]:g}" if rates[1:] else "them one by one"
+            more = f"{rates[-1] / rates[0]:.3g} times as many, or more" if rates[1:] and rates[0] > 0 else "more"
+            self.differences.append(
+                f"adds up the arrivals of all its queues, and divides by one ratePerReplica of {rates[0]:g}. KEDA "
+                f"divided {each}, so it may run {more}. Set the rate that one replica really handles"
+            )
+        if self._waits:
+            self.differences.append(
+                f"has one targetWait of {min(self._waits)} s for all its queues, so it may run more"
+            )
 
     def _combine(self, of_triggers: str) -> str | None:
         several = len(self._thresholds) > 1 and len(self._entries) > 1

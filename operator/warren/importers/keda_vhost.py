@@ -24,18 +24,19 @@ def connection(trigger: Trigger, neighbours: Neighbours, namespace: str | None, 
     if "host" not in given:
         given["host"] = neighbours.variable(container, trigger.text("hostFromEnv"), namespace)
     scheme, is_url, rest = (given["host"] or "").strip().partition("://")
-    vhost = given.get("vhostName", _last_segment(rest) if is_url else None)
     protocol = given.get("protocol") or "auto"
     if protocol == "auto":
         protocol = scheme.removesuffix("s") if is_url else ""
+    vhost = given.get("vhostName", _in_path(rest, protocol) if is_url else None)
     return Connection(vhost if vhost and not _TEMPLATE.search(vhost) else None, protocol or None)
 
 
-def _last_segment(url: str) -> str | None:
+def _in_path(url: str, protocol: str) -> str | None:
+    """Over AMQP it is the whole path. Over HTTP, all but the last segment is the prefix of the management API."""
     address, _, path = url.rpartition("@")[2].partition("?")[0].partition("/")
     if not path and _TEMPLATE.search(address):  # The variable may hold a path too.
         return None
-    return unquote(path.rpartition("/")[2]) or "/"
+    return unquote(path.rpartition("/")[2] if protocol == "http" else path) or "/"
 
 
 def _authentication(

@@ -7,6 +7,7 @@ from warren.api.base import Json
 from warren.api.policy_keys import MILLISECONDS
 from warren.importers.resources import ImportedResource, assign_names
 from warren.importers.source import Level, Link, Source
+from warren.topology.kinds.shovel import SELF_DELETING
 
 _KINDS = {"shovel": "Shovel", "federation-upstream": "FederationUpstream"}
 
@@ -32,7 +33,7 @@ class _Converter:
         self._uris: dict[str, str] = {}
 
     def convert(self, with_secrets: bool) -> bool:
-        ends = (self._keys.pop(key, "never") for key in ("src-delete-after", "delete-after"))
+        ends = (self._keys.pop(key, "never") for key in SELF_DELETING)
         if any(end != "never" for end in list(ends)):
             self._note(Level.LOST, "left out, as it deletes itself when it is done. Warren would start it again.")
             return False

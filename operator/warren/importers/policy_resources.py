@@ -9,7 +9,6 @@ from warren.importers import source
 from warren.importers.resources import ImportedResource
 from warren.importers.source import Level, Source
 from warren.topology.policies import patterns
-from warren.topology.policies.guard import GUARD
 from warren.topology.policies.shared import is_warrens
 
 
@@ -36,8 +35,7 @@ def policy_resources(
         for policy in table.values():
             names = _only_names(policy.pattern)
             replaced = names and not operator and all((policy.vhost, name) in taken for name in names)
-            is_own = is_warrens(policy.name) or policy.name == GUARD.name
-            if not (replaced or is_own) and (imported := _policy(found, policy, operator, versions)):
+            if not (replaced or is_warrens(policy.name)) and (imported := _policy(found, policy, operator, versions)):
                 yield imported
 
 

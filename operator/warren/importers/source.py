@@ -148,7 +148,7 @@ Key = tuple[str | None, str]
 
 _Named = TypeVar("_Named", Queue, Exchange, Policy)
 _Model = TypeVar("_Model", bound=InputModel)
-_TOOLS_OWN = ("kubectl.kubernetes.io/", "autoscaling.keda.sh/", "scaledobject.keda.sh/")
+TOOLS_OWN = ("kubectl.kubernetes.io/", "autoscaling.keda.sh/", "scaledobject.keda.sh/", "scaledjob.keda.sh/")
 
 
 @dataclass
@@ -193,7 +193,7 @@ class Source:
         metadata = self.read(Envelope, resource).metadata
         origin = Origin(resource, (), metadata.name, metadata.namespace or None)
         marks = (*metadata.labels, *metadata.annotations) if resource.body.get("kind") != "RabbitmqCluster" else ()
-        if any(not key.startswith(_TOOLS_OWN) for key in marks):
+        if any(not key.startswith(TOOLS_OWN) for key in marks):
             message = "its labels and annotations are not copied, as most say which tool owns it."
             self.note_about(Level.NOTE, origin, "resource", metadata.name, message)
         return origin

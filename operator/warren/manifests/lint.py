@@ -58,6 +58,7 @@ def check(layout: Layout, locate: Callable[[Ref], object] = str) -> Iterator[Fin
         yield from (Finding(resource.ref, p) for p in kinds.problems(resource) if p not in resource.problems)
         yield from _access(layout, resource, has_brokers)
         yield from _dangling(layout, declared, resource)
+        yield from _super_stream_grants(declared, resource)
         yield from _accepted_risks(resource)
         for path, within, what in _claims(layout, resource):
             if (holder := holders.setdefault((within, what), resource)) is not resource:
@@ -125,7 +126,8 @@ def _access(layout: Layout, resource: Resource[Any], has_brokers: bool) -> Itera
 
 def _dangling(layout: Layout, declared: Declared, resource: Resource[Any]) -> Iterator[Finding]:
     for path, key in references(resource):
-        if not declared.has(resource, key):
+        # Stream clients publish to the stream itself.
+        if not (declared.has(resource, key) or (path[1] == "publish" and declared.is_stream(resource, key.name))):
             # Two Brokers that are not in the files may well name one RabbitMQ.
             if other := declared.through_another_broker(resource, key):
                 message = f"the {key} is declared only through {other}, which must be the same RabbitMQ"
@@ -134,6 +136,19 @@ def _dangling(layout: Layout, declared: Declared, resource: Resource[Any]) -> It
                 hint = declared.hint(resource, key)
                 message = f"no resource declares the {key} in vhost {layout.vhost(resource)!r}: {hint}"
                 yield Finding(resource.ref, Problem(path, message), Severity.DANGLING)
+
+
+def _super_stream_grants(declared: Declared, user: Resource[Any]) -> Iterator[Finding]:
+    spec = user.spec
+    if not isinstance(spec, UserSpec) or (spec.permissions and spec.permissions.write):
+        return
+    for index, name in enumerate(granted := spec.publish or []):
+        if missing := [each for each in declared.partitions(user, name) if each not in granted]:
+            message = (
+                f"only AMQP clients publish through the exchange of the super stream {name!r}, and stream clients to "
+                f"its partitions: for those, list each partition too, such as {missing[0]!r}"
+            )
+            yield Finding(user.ref, Problem(("spec", "publish", index), message), Severity.WARNING)
 
 
 def _worker(layout: Layout, worker: Resource[Any], spec: WorkerSpec) -> Iterator[Finding]:

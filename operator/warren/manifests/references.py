@@ -96,6 +96,18 @@ class Declared:
         made_by_plugin = key.kind == "exchange" and key.name.startswith("amq.rabbitmq.")
         return key in BUILT_IN or made_by_plugin or key in self._in_same_vhost(resource)
 
+    def is_stream(self, resource: Resource[Any], name: str) -> bool:
+        scope = self._layout.scopes.get(self._layout.place(resource))
+        return bool(scope and (found := scope.entities.get(Key("queue", name))) and found.type == "stream")
+
+    def partitions(self, resource: Resource[Any], name: str) -> list[str]:
+        """The streams of the super stream of this name, if there is one."""
+        scope = self._layout.scopes.get(self._layout.place(resource))
+        exchange = scope.entities.get(Key("exchange", name)) if scope else None
+        if not (scope and exchange and exchange.arguments.get("x-super-stream")):
+            return []
+        return [binding.destination.name for binding in scope.flow.router.bindings_of(name)]
+
     def through_another_broker(self, resource: Resource[Any], key: Key) -> Ref | None:
         other = self._brokers.get((self._layout.vhost(resource), key))
         return None if {other, resource.broker} <= self._layout.resources.keys() else other

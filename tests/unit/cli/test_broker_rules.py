@@ -76,3 +76,43 @@ def test_a_name_in_another_language_is_no_slip(warren, name):
 def test_an_import_that_writes_nothing_fails(warren):
     result = warren("import", [{"users": [{"name": "app"}]}])
     assert result.code == 1 and "--users converts them" in result.err
+
+
+def shovel(source, **extra):
+    far = {"uriSecretRef": {"name": "far"}}
+    return resource(
+        "Shovel", "s", source=source, destination={"queue": "b", **far}, **({"extra": extra} if extra else {})
+    )
+
+
+@pytest.mark.parametrize(
+    ("manifest", "expected"),
+    [
+        (shovel({"queue": "a", "uriSecretRef": {"name": "far"}}, **{"src-protocol": "amqp10"}), "only src-address"),
+        (shovel({"exchange": "x"}, **{"src-address": "a"}), "is for AMQP 1.0"),
+        (shovel({"exchange": "x"}, **{"dest-protocol": "amqp"}), "must be one of amqp091"),
+        (shovel({"exchange": "x"}, **{"src-delete-after-duration": 60}), "would delete itself"),
+        (shovel({"exchange": "x", "routingKey": "#.#.#"}), "source.routingKey: may have at most 2 #"),
+    ],
+)
+def test_a_shovel_that_rabbitmq_would_refuse_or_delete_is_an_error(warren, manifest, expected):
+    result = warren("validate", [TOPIC, manifest], "--rabbitmq", "4.3.5")
+    assert result.code == 1 and expected in result.out
+
+
+@pytest.mark.parametrize(
+    ("publish", "expected"),
+    [
+        (["log"], "0 errors, 0 warnings"),
+        (["clicks", "clicks-0", "clicks-1"], "0 errors, 0 warnings"),
+        (["clicks-0", "clicks-1"], "0 errors, 0 warnings"),
+        (["clicks", "clicks-0"], "list each partition too, such as 'clicks-1'"),
+        (["q"], "no resource declares the exchange 'q'"),
+    ],
+)
+def test_stream_clients_are_granted_the_streams_themselves(warren, publish, expected):
+    streams = [
+        resource("Queue", "log", type="stream", maxAge="1d"),
+        resource("SuperStream", "clicks", partitions=2, maxAge="1d"),
+    ]
+    assert expected in warren("validate", [*streams, classic(), resource("User", "u", publish=publish)]).out

@@ -23,6 +23,7 @@ from warren.topology.model.desired import BrokerFacts, DesiredResource, Expansio
 from warren.topology.model.marks import mark_for
 from warren.topology.model.objects import Binding, Key, ObjectType, Snapshot
 
+SELF_DELETING = ("src-delete-after", "src-delete-after-duration", "delete-after")
 _SIDES = {"src": "source", "dest": "destination"}
 _END_FIELDS = {"queue": "queue", "exchange": "exchange", "exchange-key": "routingKey"}
 _FIELDS = {
@@ -122,7 +123,7 @@ def _as_found(desired: DesiredResource, snapshot: Snapshot) -> DesiredResource:
 def _problems(resource: Resource[ShovelSpec], spec: ShovelSpec) -> Iterator[Problem]:
     extra = spec.extra or {}
     yield from links.extra_problems(spec, _FIELDS)
-    for key in ("src-delete-after", "delete-after"):
+    for key in SELF_DELETING:
         if extra.get(key, "never") != "never":
             yield Problem(("spec", "extra", key), "the shovel would delete itself, and Warren make it again: remove it")
     if (spec.source.queue, spec.source.exchange) == (None, None) and "src-address" not in extra:

@@ -10,10 +10,12 @@ from warren.api.policy_keys import policy_key, refused_keys
 from warren.api.queue import QueueSpec
 from warren.api.queue_arguments import refused_arguments
 from warren.api.resource import Problem, Resource
+from warren.api.shovel import ShovelSpec
 from warren.api.user import Rights, UserSpec
 from warren.api.values import NEWEST, TEXT, Version
-from warren.api.versions import LIMITS_TOPIC_WILDCARDS, TESTED
+from warren.api.versions import LIMITS_TOPIC_WILDCARDS, LOCAL_SHOVELS, TESTED
 from warren.topology import kinds
+from warren.topology.flow.routing import routes_as
 from warren.topology.kinds.upstream_names import policy_keys_of
 from warren.topology.model.desired import BrokerFacts
 from warren.topology.model.objects import Entity, Key
@@ -58,12 +60,30 @@ def _refusals(resource: Resource[Any], version: Version, exchanges: Mapping[Key,
             yield from _binding(("spec", "bindings", index), source, binding.routing_keys, version)
     elif isinstance(spec, BindingSpec):
         yield from _binding(("spec",), exchanges.get(Key("exchange", spec.exchange)), spec.routing_keys, version)
+    elif isinstance(spec, ShovelSpec):
+        yield from _shovel(spec, exchanges, version)
     elif isinstance(spec, ExchangeSpec):
         arguments = spec.arguments or {}
         if not_text := TEXT.problem(arguments.get("alternate-exchange", ""), version):
             yield Problem(("spec", "arguments", "alternate-exchange"), not_text)
         if spec.type == "x-delayed-message" and "x-delayed-type" not in arguments:
             yield Problem(("spec", "arguments"), "this type needs x-delayed-type, such as direct: add it")
+
+
+def _shovel(spec: ShovelSpec, exchanges: Mapping[Key, Entity], version: Version) -> Iterator[Problem]:
+    extra = spec.extra or {}
+    protocols = ("amqp091", "amqp10", *(["local"] if LOCAL_SHOVELS.include(version) else []))
+    for side, field, end in (("src", "source", spec.source), ("dest", "destination", spec.destination)):
+        protocol, address = extra.get(f"{side}-protocol", "amqp091"), f"{side}-address"
+        if protocol not in protocols:
+            yield Problem(("spec", "extra", f"{side}-protocol"), f"must be one of {', '.join(protocols)}")
+        elif protocol != "amqp10" and address in extra:
+            yield Problem(("spec", "extra", address), f"is for AMQP 1.0: add {side}-protocol: amqp10, or remove it")
+        elif protocol == "amqp10" and (address not in extra or (end.queue, end.exchange) != (None, None)):
+            yield Problem(("spec", field), f"over AMQP 1.0 it has no queue or exchange: give only {address} in extra")
+    source = None if spec.source.uri_secret_ref else exchanges.get(Key("exchange", spec.source.exchange or ""))
+    for problem in _binding((), source, [spec.source.routing_key or ""], version):
+        yield Problem(("spec", "source", "routingKey"), problem.message)
 
 
 def _patterns(spec: object) -> Iterator[tuple[_Path, str]]:
@@ -88,7 +108,7 @@ def has_too_many_hashes(topic_key: str, version: Version) -> bool:
 
 
 def _binding(path: _Path, source: Entity | None, keys: Sequence[str], version: Version) -> Iterator[Problem]:
-    exchange_type = source.type if source else None
+    exchange_type = routes_as(source) if source else None
     for index, key in enumerate(keys):
         if exchange_type == "topic" and has_too_many_hashes(key, version):
             yield Problem((*path, "routingKeys", index), f"may have at most {MOST_HASHES} # words: remove some")
