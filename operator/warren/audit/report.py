@@ -75,11 +75,13 @@ def _faults(vhost: Vhost, sources: Sequence[Version], target: Version | None) ->
 def _present(snapshot: Snapshot, version: Version) -> Iterator[Fault]:
     yield from message_faults(Flow(snapshot, version))
     yield from policy_faults(snapshot, version)
+    yield from upgrade.refusal_faults(snapshot, version)
 
 
 def _coming(snapshot: Snapshot, source: Version, target: Version) -> Iterator[Fault]:
     after = Flow(snapshot, target)
-    yield from upgrade.vhost_faults(Flow(snapshot, source), after)
+    yield from upgrade.refusal_faults(snapshot, target)
+    yield from upgrade.change_faults(Flow(snapshot, source), after)
     for fault in message_faults(after):
         yield fault._replace(message=f"On RabbitMQ {upgrade.series(target)}: {fault.message}")
 

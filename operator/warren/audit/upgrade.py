@@ -1,4 +1,4 @@
-"""What blocks an upgrade of RabbitMQ, or works differently afterwards."""
+"""What a version of RabbitMQ refuses, what blocks an upgrade to it, and what works differently afterwards."""
 
 from collections.abc import Iterator, Mapping
 
@@ -10,7 +10,7 @@ from warren.audit import reasons
 from warren.audit.reasons import Fault
 from warren.topology.flow.graph import Flow
 from warren.topology.flow.settings import RABBITMQ_DEFAULT
-from warren.topology.model.objects import OPERATOR_POLICY, POLICY, Entity, Key
+from warren.topology.model.objects import OPERATOR_POLICY, POLICY, Entity, Key, Snapshot
 from warren.topology.policies.effective import Effects
 from warren.topology.policies.shared import is_warrens
 from warren.topology.report.refusals import MOST_HASHES, has_too_many_hashes
@@ -34,24 +34,33 @@ def cluster_faults(source: Version, target: Version, feature_flags: Mapping[str,
         yield Fault(reasons.FEATURE_FLAGS, _CLUSTER, f"These feature flags are not enabled: {', '.join(disabled)}.")
 
 
-def vhost_faults(before: Flow, after: Flow) -> Iterator[Fault]:
-    """The two are one snapshot, on the present version and on the one to come."""
-    snapshot, name = before.snapshot, f"RabbitMQ {series(after.version)}"
+def refusal_faults(snapshot: Snapshot, version: Version) -> Iterator[Fault]:
+    """A broker may hold these from an earlier version. It then cannot make them again, nor load its own export."""
+    name = f"RabbitMQ {series(version)}"
     for kind, policies in ((POLICY, snapshot.policies), (OPERATOR_POLICY, snapshot.operator_policies)):
         for policy in (each for each in policies.values() if not is_warrens(each.name)):
-            now, then = (dict(refused_keys(policy.definition, flow.version)) for flow in (before, after))
-            if refused := ", ".join(key for key in then if key not in now):
-                message = f"{name} refuses to write a policy with {refused}, also from a definitions file."
+            if refused := ", ".join(key for key, _ in refused_keys(policy.definition, version)):
+                message = f"{name} refuses to write it because of its {refused}, also from a definitions file."
                 yield Fault(reasons.POLICY_REFUSED, Key(kind, policy.name), message)
-    effects = Effects(snapshot, before.version)
-    for queue in (each for each in snapshot.entities.values() if each.key.kind == "queue" and each.type):
-        yield from _of_queue(queue, before, after, effects)
+    for queue in _queues(snapshot):
+        if refused := ", ".join(key for key, _ in refused_arguments(queue.type, queue.arguments, version)):
+            yield Fault(reasons.ARGUMENT_REFUSED, queue.key, f"{name} refuses to declare it because of its {refused}.")
     for binding in snapshot.bindings:
-        source, key = before.router.exchange(binding.source), binding.routing_key
-        is_new = has_too_many_hashes(key, after.version) and not has_too_many_hashes(key, before.version)
-        if is_new and source and source.type == "topic":
+        source, key = snapshot.entities.get(binding.ends[0]), binding.routing_key
+        if has_too_many_hashes(key, version) and source and source.type == "topic":
             message = f"From RabbitMQ 4.3.5, a binding's key may have {MOST_HASHES} # words at most, unlike {key!r}."
             yield Fault(reasons.BINDING_REFUSED, binding.destination, message)
+
+
+def _queues(snapshot: Snapshot) -> Iterator[Entity]:
+    return (each for each in snapshot.entities.values() if each.key.kind == "queue" and each.type)
+
+
+def change_faults(before: Flow, after: Flow) -> Iterator[Fault]:
+    """The two are one snapshot, on the present version and on the one to come."""
+    effects = Effects(before.snapshot, before.version)
+    for queue in _queues(before.snapshot):
+        yield from _of_queue(queue, before, after, effects)
 
 
 def _of_queue(queue: Entity, before: Flow, after: Flow, effects: Effects) -> Iterator[Fault]:
@@ -59,9 +68,6 @@ def _of_queue(queue: Entity, before: Flow, after: Flow, effects: Effects) -> Ite
         return feature.include(before.version) and not feature.include(after.version)
 
     key, name = queue.key, f"RabbitMQ {series(after.version)}"
-    now, then = (dict(refused_arguments(queue.type, queue.arguments, flow.version)) for flow in (before, after))
-    if refused := ", ".join(each for each in then if each not in now):
-        yield Fault(reasons.ARGUMENT_REFUSED, key, f"{name} refuses to declare it with this {refused}.")
     if ends(versions.TRANSIENT_QUEUES) and not (queue.durable or queue.exclusive):
         message = f"{name} refuses by default to declare a queue that is neither durable nor exclusive."
         yield Fault(reasons.TRANSIENT_QUEUE_REFUSED, key, message)

@@ -43,9 +43,9 @@ def _federation_links(found: Source) -> None:
 def _shovel_buffers(found: Source) -> None:
     """A Shovel with a source exchange reads it through a queue of Warren's."""
     readers = {
-        (link.vhost, buffer): key
+        (link.vhost, shovel_buffer_name(link.name)): key
         for key, link in found.links.items()
-        if link.definition.get("src-queue") == (buffer := shovel_buffer_name(link.name))
+        if link.definition.get("src-queue") == shovel_buffer_name(link.name)
     }
     feeds: dict[source.Key, list[source.Binding]] = {buffer: [] for buffer in readers}
     for binding in found.bindings:

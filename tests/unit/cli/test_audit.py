@@ -71,6 +71,10 @@ def untyped(name, **fields):
         pytest.param([untyped("a", type="quorum")], {("QueueTypeIgnored", "a")}, id="a type that RabbitMQ ignores"),
         pytest.param([untyped("a", type="classic")], set(), id="the type that it has anyway"),
         pytest.param([exchange("x"), bind("x", "gone")], {("DanglingBinding", "gone")}, id="a binding with no queue"),
+        pytest.param([queue("a", message_ttl="5")], {("ArgumentRefused", "a")}, id="a number in quotes"),
+        pytest.param(
+            [queue("a"), policy("ha", ".", ha_mode="all")], {("PolicyRefused", "ha")}, id="left over from an upgrade"
+        ),
         pytest.param([queue("a", durable=False)], {("TransientQueue", "a")}, id="a transient queue"),
         pytest.param(
             [queue("a"), queue("b"), policy("all", ".", queue_version=1), policy("own", "^a$", 1, queue_version=2)],

@@ -73,7 +73,7 @@ class Definitions:
             body = write.body or {}
             match write.path:
                 case "vhosts", name:
-                    metadata = {key: body[key] for key in ("description", "default_queue_type") if key in body}
+                    metadata: Json = {key: body[key] for key in ("description", "default_queue_type") if key in body}
                     settings = {"tracing": body["tracing"], "metadata": {**metadata, "tags": _tags(body)}}
                     self._vhosts[name] = {"name": name, **settings}
                 case "vhost-limits", name, limit:
@@ -102,7 +102,7 @@ class Definitions:
         return {
             f"{side}-queue-args": _declaration(snapshot.entities[end])["arguments"]
             for side, end in ends.items()
-            if end in snapshot.entities and f"{side}-queue" in value
+            if end and end in snapshot.entities and f"{side}-queue" in value
         }
 
     def _add_parameter(self, vhost: str, component: str, name: str, value: Json) -> None:

@@ -107,7 +107,7 @@ async def export(resources: Sequence[Resource[Any]], options: Options) -> Export
     declared = {each.object_name for each in members if each.ref.kind == VHOST.name}
     used = {name for r in members if r.ref.kind != VHOST.name for name in (vhost_of(r, facts), *further_vhosts(r))}
 
-    definitions, problems, unsupported = Definitions(facts.version), {}, {}
+    definitions, problems, unsupported = Definitions(facts.version), dict[Ref, str](), dict[Ref, str]()
 
     def take(run: Simulation, vhost: str | None) -> None:
         links = (each for each in secrets.lacking.values() if isinstance(each, DesiredLink) and each.vhost == vhost)
