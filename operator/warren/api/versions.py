@@ -36,7 +36,7 @@ CLASSIC_LEADER_LOCATOR = Versions((4,))
 OLD_CLASSIC_SETTINGS = Versions(before=(4, 3))
 """The master locator, the queue mode and version 1 of the queue's store."""
 TRANSIENT_QUEUES = Versions(before=(4, 3))
-"""By default, a queue may be neither durable nor exclusive."""
+"""By default, a queue may be neither durable nor exclusive. Debian's build of 4.3 still permits it."""
 CHECKS_NEWER_ARGUMENTS = Versions((4, 3))
 """Those for delayed retries, and a stream's filter size."""
 

@@ -69,7 +69,10 @@ def _of_queue(queue: Entity, before: Flow, after: Flow, effects: Effects) -> Ite
 
     key, name = queue.key, f"RabbitMQ {series(after.version)}"
     if ends(versions.TRANSIENT_QUEUES) and not (queue.durable or queue.exclusive):
-        message = f"{name} refuses by default to declare a queue that is neither durable nor exclusive."
+        message = (
+            f"It is neither durable nor exclusive, which the official builds of {name} refuse by default. "
+            "Debian's still permits it."
+        )
         yield Fault(reasons.TRANSIENT_QUEUE_REFUSED, key, message)
     if queue.type == "classic" and not queue.exclusive:
         if ends(versions.MIRRORED_QUEUES) and effects.now(queue, "ha-mode"):

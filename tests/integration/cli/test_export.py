@@ -4,10 +4,12 @@ import re
 import subprocess
 import sys
 
+import pytest
 import yaml
 
 from tests.support import HttpProxy, eventually, on_versions, resource, start_rabbitmq
 from tests.support.amqp import Amqp
+from tests.support.topology import SOAK
 from warren.sandbox.kubeapi import documents
 from warren.sandbox.rabbitmq import LINK_PLUGINS
 from warren.sandbox.workers import example
@@ -23,7 +25,8 @@ MORE = [
 ]
 
 
-@on_versions()
+@pytest.mark.slow
+@on_versions("3.13", "4.3", *(["4.2"] if SOAK else []))
 def test_a_broker_boots_from_the_export_of_the_examples(make_world, plane, rabbitmq_version, tmp_path):
     names = [*EXAMPLES, *(["work-queue"] if rabbitmq_version == "4.3" else [])]
     texts = [example(f"{name}.yaml").read_text() for name in names]
