@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import copy
 import ssl
 import struct
 from collections.abc import Callable, Iterator
@@ -59,6 +60,11 @@ class _Connection(AsyncioConnection):
     def send(self, frames: bytes) -> None:
         self._adapter_emit_data(frames)
 
+    def forget_callbacks(self, _: object) -> None:
+        """They would keep a closed connection, with its TLS context and its users, in a reference cycle."""
+        self.callbacks.clear()
+        self.on_count = None
+
     def drop(self) -> None:
         if not self.is_closed:
             self._terminate_stream(exceptions.StreamLostError("dropped"))
@@ -101,6 +107,7 @@ class Amqp:
             on_close_callback=lambda _, reason: _resolve(self.closed, self.explain(reason)),
             custom_ioloop=loop,
         )
+        self.closed.add_done_callback(self._connection.forget_callbacks)
 
     @classmethod
     async def connect(cls, endpoint: Endpoint, vhost: str, purpose: str = "warren") -> Self:
@@ -139,7 +146,7 @@ class Amqp:
 
     async def channel(self, deadline: float = CALL_SECONDS) -> Channel:
         if not self._connection.is_open:
-            raise self.closed.result() if self.closed.done() else self.explain(None)
+            raise cause_of(self.closed) if self.closed.done() else self.explain(None)
         opened: asyncio.Future[None] = asyncio.get_running_loop().create_future()
         try:
             channel = Channel(self, self._connection.channel(on_open_callback=lambda _: _resolve(opened, None)))
@@ -179,7 +186,7 @@ class Amqp:
         if reply.done():
             return reply.result()
         if closed.done():
-            raise closed.result()
+            raise cause_of(closed)
         raise Unreachable(f"{self.endpoint.amqp_url} did not answer in time. Check RabbitMQ and the network.")
 
     def explain(self, reason: BaseException | None) -> BrokerError:
@@ -214,6 +221,11 @@ class Amqp:
             return Unreachable(f"The connection to {where} broke off. Check that RabbitMQ is running.")
         hint = ", and whether it asks for tls.clientCertSecretRef" if str(where).startswith("amqps:") else ""
         return Unreachable(f"Cannot reach {where} over AMQP. Check amqpUrl, that RabbitMQ is running{hint}.")
+
+
+def cause_of(closed: asyncio.Future[BrokerError]) -> BrokerError:
+    """A copy to raise. The error itself would be in a reference cycle with the frames of its traceback."""
+    return copy.copy(closed.result())
 
 
 def _resolve(future: asyncio.Future[Any], value: object) -> None:

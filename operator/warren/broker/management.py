@@ -7,13 +7,14 @@ import json
 import re
 import ssl
 from collections.abc import Callable, Iterator, Sequence
+from types import SimpleNamespace
 from typing import Any, Self
 from urllib.parse import quote, urlencode
 
 import aiohttp
 from yarl import URL
 
-from warren import bounded_json, limits
+from warren import bounded_json, limits, tracebacks
 from warren.api.base import Json
 from warren.api.endpoint import Endpoint
 from warren.broker import tokens
@@ -50,6 +51,15 @@ def _spelled(reason: object) -> str:
     return " ".join(map(_spelled, reason))
 
 
+async def _count_connection(_: object, context: SimpleNamespace, __: object) -> None:
+    context.trace_request_ctx.connections_made += 1
+
+
+# One for all clients, because a TraceConfig is a reference cycle and each pass makes a client.
+_TRACE = aiohttp.TraceConfig()
+_TRACE.on_connection_create_end.append(_count_connection)
+
+
 class Management:
     """`fence` is called before each write, and raises when this process may no longer write."""
 
@@ -71,18 +81,13 @@ class Management:
         self.connections_made = 0
         self.may_read_parameters = True
         """False for a command's login without the policymaker tag, which does without links and marks."""
-        trace = aiohttp.TraceConfig()
-        trace.on_connection_create_end.append(self._count_connection)
         self._session = aiohttp.ClientSession(
             connector=aiohttp.TCPConnector(limit=connections, ssl=self._tls or True),
             headers={"Accept-Encoding": "identity"},
             cookie_jar=aiohttp.DummyCookieJar(),
             json_serialize=_compact_json,
-            trace_configs=[trace],
+            trace_configs=[_TRACE],
         )
-
-    async def _count_connection(self, *_: object) -> None:
-        self.connections_made += 1
 
     def pinned(self) -> "Management":
         """A client with a single connection, so that its calls reach one node even behind a balancer.
@@ -165,11 +170,14 @@ class Management:
                 allow_redirects=False,
                 server_hostname=self.endpoint.server_name if self._tls else None,
                 timeout=aiohttp.ClientTimeout(total=deadline, sock_connect=CONNECT_SECONDS),
+                trace_request_ctx=self,
             ) as response:
                 content = await self._read(response, path[0], max_bytes)
-        except TimeoutError:
+        except TimeoutError as error:
+            tracebacks.drop(error)
             raise Unreachable(f"{where} did not answer in time. Check RabbitMQ and the network.") from None
         except (aiohttp.ClientError, OSError, ValueError) as error:
+            tracebacks.drop(error)
             raise self._connection_error(error) from None
         return self._interpret(method, response.status, content)
 

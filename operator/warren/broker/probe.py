@@ -13,8 +13,8 @@ from typing import Any
 
 from pika import frame, spec
 
-from warren.broker.amqp import Amqp, Channel, Count
-from warren.broker.errors import BrokerError, Refused, Unreachable
+from warren.broker.amqp import Amqp, Channel, Count, cause_of
+from warren.broker.errors import Refused, Unreachable
 
 STALL_SECONDS = 0.5
 MOST_STALLED = 8
@@ -95,9 +95,9 @@ class Probe:
 
     def _set_aside(self, queue: str, channel: Channel) -> None:
         if channel.closed.done():
-            error: BrokerError = channel.closed.result()
+            error = channel.closed.result()
             if self.amqp.closed.done() or not isinstance(error, Refused):
-                raise error
+                raise cause_of(channel.closed)
             self._listener(queue, error)
         elif len(self._stalled) < MOST_STALLED:
             channel.close()  # The broker gets to this once the queue has answered, and it is then asked again.

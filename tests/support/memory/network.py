@@ -95,6 +95,7 @@ class _End(asyncio.Transport):
             self._send(None)
             if not self.loop.is_closed():
                 self.loop.call_soon(self._protocol.connection_lost, error)
+            self._protocol = None
 
     abort = close
 
