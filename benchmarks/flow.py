@@ -1,6 +1,6 @@
 """What the flow model adds to a pass, and how it grows with the number of bindings.
 
-python -m benchmarks.flow [pass] [growth]
+python -m benchmarks.flow [pass] [growth] [check]
 """
 
 import argparse
@@ -11,6 +11,7 @@ import re
 import statistics
 import time
 from collections.abc import Callable
+from unittest import mock
 
 from benchmarks.topology import NAMES, queues
 from benchmarks.topology_rig import Readiness
@@ -23,6 +24,7 @@ from warren.topology.model.desired import BrokerFacts
 from warren.topology.model.objects import Snapshot
 from warren.topology.report.review import Review
 from warren.topology.report.simulate import simulate
+from warren.topology.safety.check import Check
 
 ROUNDS = 9
 PASSES = 5
@@ -107,8 +109,36 @@ def growth() -> None:
     print(f"Ten times the bindings take {times[1] / times[0]:.1f} times as long.")
 
 
+def _checking(resources: list, snapshot: Snapshot) -> tuple[int, float]:
+    """How often a pass asks the check of plans, and the least processor time that all of that takes."""
+    claims, holds, spent = resolve_claims(resources, BrokerFacts("bench", 100)), Check.holds, []
+
+    def timed(*arguments: object) -> object:
+        start = time.process_time()
+        found = holds(*arguments)
+        spent[-1].append(time.process_time() - start)
+        return found
+
+    with mock.patch.object(Check, "holds", timed):
+        for _ in range(3):
+            spent.append([])
+            asyncio.run(simulate(claims, snapshot))
+    return len(spent[0]), min(map(sum, spent))
+
+
+def check() -> None:
+    first, *rest = (parsed("Queue", name) for name in NAMES)
+    shovel = parsed("Shovel", "on", source={"queue": NAMES[1]}, destination={"queue": NAMES[2]})
+    for title, others in (("without a shovel", rest), ("with a shovel", [*rest, shovel])):
+        claims = resolve_claims([first, *others], BrokerFacts("bench", 100))
+        settled = asyncio.run(simulate(claims, Snapshot())).after
+        for work, queue in (("a settled pass", first), ("one edit", parsed("Queue", NAMES[0], deliveryLimit=3))):
+            calls, seconds = _checking([queue, *others], settled)
+            print(f"{len(NAMES):,} Queues {title}, {work}: {calls} checks, {seconds * 1000:.1f} ms")
+
+
 if __name__ == "__main__":
-    parts = {"pass": one_pass, "growth": growth}
+    parts = {"pass": one_pass, "growth": growth, "check": check}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", choices=[[], *parts])
     for part in parser.parse_args().parts or parts:
