@@ -121,8 +121,10 @@ class FirstSeen:
         self._earlier: dict[object, float] = {}
         self._present: dict[object, float] = {}
 
-    def at(self, finding: object, now: float) -> float:
-        return self._present.setdefault(finding, self._earlier.get(finding, now))
+    def at(self, finding: object, now: float) -> float | None:
+        """None in the round that first makes it, which cannot tell how old it is."""
+        self._present[finding] = self._earlier.get(finding, now)
+        return self._earlier.get(finding)
 
     def end_round(self) -> None:
         self._earlier, self._present = self._present, {}

@@ -132,8 +132,9 @@ class _Round:
         return self._facts.vhosts.get(place) if place else None
 
     def _dated(self, subject: object, cause: Cause) -> Cause:
-        since = cause.since or timestamp(self._first_seen.at((subject, cause.reason), self._now))
-        return replace(cause, since=since)
+        if cause.since or not (first := self._first_seen.at((subject, cause.reason), self._now)):
+            return cause
+        return replace(cause, since=timestamp(first))
 
     def _report(self, ref: Ref, cause: Cause, about: str = "") -> None:
         # Pods that do not start are the Worker's problem, however many queues wait for them.

@@ -68,7 +68,7 @@ def why_pods_do_not_start(worker: WorkerState, consumers: int, first_seen: First
     scaled = datetime.fromisoformat((resource.status.get("lastScale") or {}).get("time") or resource.created)
     if pod := next((pod for pod in pods or () if pod.problem), None):
         message = f"{state}: {pod.name} {pod.problem}. See: kubectl describe pod -n {resource.namespace} {pod.name}"
-    elif pods is None and _lacks_consumers(worker, consumers) and now - since > SLOW_START_SECONDS:
+    elif pods is None and _lacks_consumers(worker, consumers) and since and now - since > SLOW_START_SECONDS:
         message = f"{state}. See why: kubectl get pods -n {resource.namespace}"
     elif pods is not None and not pods and not consumers and now - scaled.timestamp() > SLOW_START_SECONDS:
         since = scaled.timestamp()
@@ -78,4 +78,4 @@ def why_pods_do_not_start(worker: WorkerState, consumers: int, first_seen: First
         )
     else:
         return None
-    return Cause(CauseReason.PODS_NOT_STARTING, message, timestamp(since))
+    return Cause(CauseReason.PODS_NOT_STARTING, message, timestamp(since) if since else None)

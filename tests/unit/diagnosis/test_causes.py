@@ -151,3 +151,9 @@ UNSCHEDULABLE = {"type": "PodScheduled", "status": "False", "reason": "Unschedul
 )
 def test_why_a_pod_does_not_start(created, status, problem):
     assert pod_of({"metadata": {"name": "a", "creationTimestamp": created}, "status": status}, NOW).problem == problem
+
+
+def test_what_no_reading_dates_is_dated_only_once_it_has_been_seen_before():
+    first_seen, down = FirstSeen(), [queue(running=False)]
+    rounds = (diagnosed(made("Queue", "q"), queues=down, first_seen=first_seen, now=NOW + n) for n in range(3))
+    assert [found.problems[0].since for found in rounds] == [None, timestamp(NOW), timestamp(NOW)]
