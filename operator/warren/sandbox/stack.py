@@ -1,21 +1,31 @@
 """The whole sandbox: control plane, RabbitMQ, operator, and a Broker `default` that joins them."""
 
 import contextlib
+import os
 import shlex
 import sys
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 from warren.api.conditions import ready_condition
+from warren.api.kinds import BROKER
+from warren.api.resource import Ref
+from warren.manifests.loading import Manifests
 from warren.sandbox import programs
+from warren.sandbox.applying import Setup
 from warren.sandbox.control_plane import ControlPlane
 from warren.sandbox.errors import SandboxError, Unavailable
 from warren.sandbox.kubeapi import Object
 from warren.sandbox.operator import Operator
+from warren.sandbox.plugins import Plugins
+from warren.sandbox.ports import LOOPBACK
 from warren.sandbox.process import BROKER_OVERRIDES
 from warren.sandbox.rabbitmq import LINK_PLUGINS, RabbitMQ
+
+# One resource can be refused for a moment, until another that was applied with it is in effect.
+_STALLED_SECONDS = 8.0
 
 
 @dataclass(frozen=True)
@@ -23,6 +33,8 @@ class Stack:
     plane: ControlPlane
     rabbitmq: RabbitMQ
     operator: Operator
+    variables: dict[str, str]
+    """What tells a program where the sandbox is."""
 
     def check(self) -> None:
         """Raise SandboxError if a part has died."""
@@ -58,36 +70,104 @@ class Stack:
             raise SandboxError(f"{error}\n{kind} {name} says: {ready.get('message', 'nothing')}") from error
         return ready
 
+    def wait_all_ready(self, resources: Sequence[Ref]) -> None:
+        """It gives up early if one is Stalled, and nothing changes any more."""
+        unready: dict[Ref, Object] = {}
+        changed_at = time.monotonic()
+
+        def done() -> bool:
+            nonlocal unready, changed_at
+            before, unready = unready, self._conditions_of_unready(resources)
+            if unready != before:
+                changed_at = time.monotonic()
+            is_stalled = any("Stalled" in conditions for conditions in unready.values()) and all(unready.values())
+            if is_stalled and time.monotonic() - changed_at > _STALLED_SECONDS:
+                raise SandboxError("Not everything can become Ready.")
+            return not unready
+
+        try:
+            self.wait_until(done, "everything to be Ready", 120 + len(resources))
+        except SandboxError as error:
+            causes = (f"{ref}: {_cause(conditions.get('Ready'))}" for ref, conditions in unready.items())
+            raise SandboxError("\n".join([str(error), *causes])) from None
+
+    def _conditions_of_unready(self, resources: Sequence[Ref]) -> dict[Ref, Object]:
+        """By their type. A resource has none while its status is about an earlier generation."""
+        found: dict[Ref, Object] = {ref: {} for ref in resources}
+        for kind in {ref.kind for ref in resources}:
+            for body in self.plane.api.items(kind, None):
+                metadata, status = body["metadata"], body.get("status", {})
+                ref = Ref(kind, metadata["namespace"], metadata["name"])
+                if ref in found and status.get("observedGeneration") == metadata["generation"]:
+                    found[ref] = {each["type"]: each for each in status.get("conditions", ())}
+        return {ref: each for ref, each in found.items() if each.get("Ready", {}).get("status") != "True"}
+
+    def environment(self) -> dict[str, str]:
+        """The user's own, less what leads to another cluster or broker. Their python stays ahead of ours."""
+        env = {name: value for name, value in os.environ.items() if not name.startswith(("KUBE", *BROKER_OVERRIDES))}
+        path = [str(self.plane.bin), env.get("PATH", os.defpath), str(Path(sys.executable).parent)]
+        direct = ",".join(filter(None, [env.get("no_proxy") or env.get("NO_PROXY"), LOOPBACK]))
+        return env | self.variables | {"PATH": os.pathsep.join(path), "no_proxy": direct, "NO_PROXY": direct}
+
     def write_shell_file(self) -> Path:
         """A file to `source`, which points a shell at this sandbox."""
         tools = f"{self.plane.bin}:{Path(sys.executable).parent}"
+        exports = "".join(f"export {name}={shlex.quote(value)}\n" for name, value in self.variables.items())
         path = self.plane.directory / "env.sh"
-        path.write_text(
-            f"unset {' '.join(BROKER_OVERRIDES)}\n"
-            f"export KUBECONFIG={shlex.quote(str(self.plane.kubeconfig))}\n"
-            f"export AMQP_URL={shlex.quote(self.rabbitmq.uri())}\n"
-            f'export PATH={shlex.quote(tools)}:"$PATH"\n'
-        )
+        path.write_text(f'unset {" ".join(BROKER_OVERRIDES)}\n{exports}export PATH={shlex.quote(tools)}:"$PATH"\n')
         return path
 
 
+def _cause(ready: Object | None) -> str:
+    return f"{ready['reason']}: {ready['message']}" if ready else "The operator has not seen it yet."
+
+
 @contextlib.contextmanager
-def running(version: str, say: Callable[[str], None]) -> Iterator[Stack]:
+def running(
+    version: str, say: Callable[[str], None], plugins: Sequence[str] = (), manifests: Manifests | None = None
+) -> Iterator[Stack]:
+    """All of Warren's resources among the manifests are Ready when it yields."""
     programs.kubernetes()
-    version = _available_version(version, say)
+    version, manifests = _available_version(version, say), manifests or Manifests()
+    extra = Plugins.of(plugins, version)
     say(f"Starting etcd, kube-apiserver, RabbitMQ {version} and the operator on loopback...")
-    with contextlib.closing(RabbitMQ(version, plugins=LINK_PLUGINS)) as rabbitmq:
+    with contextlib.closing(RabbitMQ(version, plugins=[*LINK_PLUGINS, *extra.names], config=extra.config)) as rabbitmq:
         rabbitmq.launch()
         with ControlPlane() as plane, Operator(plane.operator_kubeconfig) as operator:
             rabbitmq.wait()
-            plane.api.apply(_default_broker(rabbitmq))
-            stack = Stack(plane, rabbitmq, operator)
+            setup = Setup.of(manifests, rabbitmq)
+            variables = {
+                "KUBECONFIG": str(plane.kubeconfig),
+                "KUBECACHEDIR": plane.env["KUBECACHEDIR"],
+                "AMQP_URL": rabbitmq.uri(setup.default_vhost),
+                "MANAGEMENT_URL": rabbitmq.management_url.replace("//", f"//{rabbitmq.username}:{rabbitmq.password}@"),
+                **{f"{protocol.upper()}_PORT": str(port) for protocol, port in extra.ports.items()},
+            }
+            stack = Stack(plane, rabbitmq, operator, variables)
             try:
-                stack.wait_ready("Broker", "default")
+                _apply(stack, setup, manifests)
                 yield stack
             except Exception:
                 stack.check()  # If a part has died, report that rather than the client error that it caused.
                 raise
+
+
+def _apply(stack: Stack, setup: Setup, manifests: Manifests) -> None:
+    for vhost in setup.vhosts:
+        stack.rabbitmq.api.put("vhosts", vhost)
+    stack.plane.api.apply(setup.prerequisites)
+    resources = (document for ref, document in manifests.documents.items() if ref.kind != BROKER.name)
+    for document in (*manifests.others, *resources):
+        body, metadata = document.body, document.body.get("metadata")
+        if not (body.get("apiVersion") and body.get("kind") and isinstance(metadata, dict) and metadata.get("name")):
+            continue  # Such as a kustomization.yaml in the same directory.
+        try:
+            stack.plane.api.apply(body)
+        except SandboxError as error:
+            raise SandboxError(
+                f"{document.start}: The API server refused this. Correct it, or leave it out. {error}"
+            ) from None
+    stack.wait_all_ready(setup.resources)
 
 
 def _available_version(version: str, say: Callable[[str], None]) -> str:
@@ -100,26 +180,3 @@ def _available_version(version: str, say: Callable[[str], None]) -> str:
         programs.rabbitmq("4.2")
         return "4.2"
     return version
-
-
-def _default_broker(rabbitmq: RabbitMQ) -> list[Object]:
-    return [
-        {
-            "apiVersion": "v1",
-            "kind": "Secret",
-            "metadata": {"name": "rabbitmq"},
-            "stringData": {"username": rabbitmq.username, "password": rabbitmq.password},
-        },
-        {
-            "apiVersion": "warren.dev/v1",
-            "kind": "Broker",
-            "metadata": {"name": "default"},
-            "spec": {
-                "managementUrl": rabbitmq.management_url,
-                "amqpUrl": rabbitmq.amqp_url,
-                "credentialsSecretRef": {"name": "rabbitmq"},
-                # Someone who experiments should not wait half a minute to see drift repaired.
-                "resyncInterval": "5s",
-            },
-        },
-    ]

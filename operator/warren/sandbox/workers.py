@@ -1,6 +1,5 @@
-"""Stands in for the kubelet: runs the example worker as often as a Deployment asks, as local processes."""
+"""For the demo: runs the example worker as often as a Deployment asks, and reads what the workers log."""
 
-import base64
 import re
 import signal
 import sys
@@ -9,6 +8,7 @@ from datetime import datetime
 from pathlib import Path
 from typing import Self
 
+from warren.sandbox.containers import environment_of
 from warren.sandbox.kubeapi import KubeApi, Object
 from warren.sandbox.process import Process, clean_environment
 
@@ -83,15 +83,8 @@ class LocalWorkers:
 
     def _start(self, container: Object) -> Process:
         name = f"{self._deployment}-{len(self.all) + 1}"
-        env = clean_environment() | {each["name"]: self._value(each) for each in container.get("env", ())}
+        env = clean_environment() | environment_of(self._api, container, self._namespace, name)
         worker = Process(name, [sys.executable, example("worker.py")], log=self._logs / f"{name}.log", env=env)
         self.all[name] = worker
         worker.start()
         return worker
-
-    def _value(self, variable: Object) -> str:
-        if "valueFrom" not in variable:
-            return str(variable.get("value", ""))
-        reference = variable["valueFrom"]["secretKeyRef"]
-        secret = self._api.get("Secret", reference["name"], self._namespace)
-        return base64.b64decode(secret["data"][reference["key"]]).decode()
