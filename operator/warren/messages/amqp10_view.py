@@ -17,7 +17,7 @@ from warren.messages.amqp10.sections import (
     Sections,
 )
 from warren.messages.header_values import MAX_DEPTH, InvalidValue
-from warren.messages.headers import DEATH_HEADERS
+from warren.messages.headers import DEATH_HEADERS, as_text
 from warren.messages.message import Message
 
 _ENCODED_BODY = b"amqp-1.0"
@@ -156,6 +156,20 @@ def has_bytes_shown_as_text(sections: Sections, converted: Message) -> bool:
         if is_text and entry and entry[1 + entry[0] :].startswith(b"S"):
             return True
     return False
+
+
+def is_converted_from(sections: Sections, converted: Message) -> bool:
+    """Whether the two agree in their IDs, and in each header that is text or a whole number over 0-9-1."""
+    view, headers = view_of(sections), converted.headers
+    ids = (
+        name
+        for name, value in sections.fields(Section.PROPERTIES).items()
+        if name in ("message_id", "correlation_id") and value[0] in codec.STRING and name in converted.fields
+    )
+    keys = (key for key in sections.entries(Section.APPLICATION_PROPERTIES) if isinstance(headers.get(key), str | int))
+    return all(view.text(name) == converted.text(name) for name in ids) and all(
+        as_text(view.headers.get(key)) == as_text(headers[key]) for key in keys
+    )
 
 
 def for_export(sections: Sections) -> bytes:

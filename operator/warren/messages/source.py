@@ -53,6 +53,7 @@ class _Consumer:
 class Receipt(NamedTuple):
     consumer: _Consumer
     tag: int
+    redelivered: bool
 
 
 class Held(NamedTuple):
@@ -217,7 +218,7 @@ class Source:
         def deliver(_: object, method: Any, properties: Any, body: bytes) -> None:
             message = Message.parse(method.exchange, method.routing_key, properties.raw, body)
             self._note_size(len(body) + len(properties.raw))
-            self._inbox.append((Receipt(consumer, method.delivery_tag), message))
+            self._inbox.append((Receipt(consumer, method.delivery_tag, method.redelivered), message))
             self._wakeup.notify()
 
         await channel.call(lambda done: channel.raw.basic_qos(prefetch_count=window, callback=done), CALL_SECONDS)

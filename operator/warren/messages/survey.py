@@ -24,9 +24,10 @@ from warren.messages.amqp10 import codec
 from warren.messages.amqp10.links import Outcome, Receiver
 from warren.messages.amqp10.sections import ROUTING_KEY, Section, Sections
 from warren.messages.amqp10.session import Address, Crashed
-from warren.messages.amqp10_view import has_bytes_shown_as_text, view_of
+from warren.messages.amqp10_view import has_bytes_shown_as_text, is_converted_from, view_of
 from warren.messages.header_values import has_decimal
 from warren.messages.headers import DELIVERY_COUNTS
+from warren.messages.message import Message
 from warren.messages.progress import Progress, Wakeup
 from warren.messages.safety import QueueSettings
 from warren.messages.source import FIRST_WINDOW, Delivery, Held, Receipt, Source
@@ -255,11 +256,8 @@ class SurveyingSource(Source):
     async def _fetch_again(self) -> None:
         expected = self._awaited_count + self._given_up
         for receipt, message in await self._fetch(min(self.window, self._awaited_count), self._due_by):
-            if twins := self._awaited.get(_likeness(message.routing_key, message.body)):
-                position, message.died, stored = twins.pop()
-                self._awaited_count -= 1
-                if stored and has_bytes_shown_as_text(sections := self._load(stored), message):
-                    message.sections = sections
+            # One that was never delivered was not surveyed, however like a surveyed one it is.
+            if receipt.redelivered and (position := self._recognize(message)):
                 while self._deferred and self._deferred[0].position < position:
                     self._ordered.append(self._deferred.popleft())
                 self._ordered.append((receipt, message))
@@ -276,6 +274,20 @@ class SurveyingSource(Source):
             self._forget_awaited()
             self._ordered.extend(self._deferred)
             self._deferred.clear()
+
+    def _recognize(self, message: Message) -> int | None:
+        """Its position in the survey. The message gains what the survey saw of it."""
+        if not (twins := self._awaited.get(_likeness(message.routing_key, message.body))):
+            return None
+        position, died, stored = twins.pop()
+        self._awaited_count -= 1
+        if stored and has_bytes_shown_as_text(sections := self._load(stored), message):
+            # The survey's copy is what gets sent, so it must not be that of a twin which another consumer has taken.
+            if not is_converted_from(sections, message):
+                return None
+            message.sections = sections
+        message.died = died
+        return position
 
     def _on_failure(self, error: BrokerError) -> None:
         if not isinstance(error, Crashed):

@@ -82,8 +82,12 @@ def test_a_replay_that_is_killed_three_times_loses_nothing_and_copies_nothing_un
         goal = world.amqp.ready("jobs") + MESSAGES // 8
         # The rate leaves this test time to kill it on a busy machine.
         with started(world, *replay, "--rate", MESSAGES // 5) as process:
-            eventually(lambda goal=goal: world.amqp.ready("jobs") >= goal, 200, interval=0.02)
-            assert process.poll() is None, f"It ended before kill {kill}"
+            eventually(
+                lambda goal=goal, process=process: world.amqp.ready("jobs") >= goal or process.poll() is not None,
+                200,
+                interval=0.02,
+            )
+            assert process.poll() is None, f"It ended before kill {kill}: {process.communicate()}"
         eventually(lambda: world.amqp.ready("jobs") + world.amqp.ready("jobs.dlq") >= MESSAGES + len(others))
         eventually(lambda: world.amqp.consumers("jobs.dlq") == 0)
     warren(world, *replay)

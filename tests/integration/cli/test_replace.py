@@ -212,8 +212,9 @@ def test_it_does_not_begin_under_an_alarm_and_a_later_one_leaves_the_workers_run
         wait_replicas(world, "mailer", 1)
         world.amqp.publish_many("mail.old", backlog, exchange="amq.topic")
         try:
-            # Only the transfer asks who it is, just before it publishes.
-            proxy.before(lambda _: rabbitmq.ctl("set_disk_free_limit", "100000GB"), path="/whoami", times=1)
+            # Only the transfer reads the bindings of its target, just before it publishes.
+            parking = r"/warren\.replace\.jobs\.\w+/bindings"
+            proxy.before(lambda _: rabbitmq.ctl("set_disk_free_limit", "100000GB"), path=parking, times=1)
             said = warren(world, "replace", "jobs", "--yes", "--timeout", 8, exits=1).stderr
             assert "It has lasted for over 8 s" in said and "[4/7]" not in said
             assert world.replicas("mailer") == 1 and ("amq.topic", "jobs", "mail.#") in topology(world)[1]

@@ -8,14 +8,16 @@ import uuid
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from proton import Message, symbol, ulong
+from proton import Message, symbol, timestamp, ulong
 
 from tests.support.amqp10 import content, rich
 from warren.messages.amqp10.sections import Sections
-from warren.messages.amqp10_view import view_of
+from warren.messages.amqp10_view import is_converted_from, view_of
 from warren.messages.header_values import InvalidValue
 from warren.messages.headers import USER_ID, Purpose, Republisher
 from warren.messages.json_lines import from_json, to_json
+
+RECEIVED = {symbol("x-opt-rabbitmq-received-time"): timestamp(1_700_000_000_123)}
 
 
 def parsed(message):
@@ -39,6 +41,7 @@ def exported(message):
         pytest.param({"id": "m", "correlation_id": uuid.UUID(int=1)}, False, id="IDs that convert"),
         pytest.param({"properties": {"a": 1, "b": "c"}, "creation_time": 9.0}, False, id="headers that convert"),
         pytest.param({"reply_to": "/queues/q"}, False, id="a reply to a queue"),
+        pytest.param({"annotations": RECEIVED}, False, id="the time from RabbitMQ's interceptor"),
         pytest.param({"subject": "s"}, True, id="a subject"),
         pytest.param({"address": "a"}, True, id="to"),
         pytest.param({"id": ulong(1)}, True, id="a numeric ID"),
@@ -69,6 +72,14 @@ def test_edits_of_an_export_take_effect_and_the_rest_stays():
     sent = decoded(bytes(from_json(line, "q").sections))
     assert (sent.id, sent.priority, sent.ttl, sent.subject) == ("new", 9, 5.0, "subject 1")
     assert "tenant" not in sent.properties and sent.properties["n"] == 2 and type(sent.properties["kind"]) is symbol
+
+
+@pytest.mark.parametrize(
+    ("other", "same"), [({}, True), ({"id": "2"}, False), ({"properties": {"raw": b"xyz", "n": 1}}, False)]
+)
+def test_twins_are_told_apart_by_their_ids_and_headers(other, same):
+    fields = {"id": "1", "properties": {"raw": b"abc", "n": 1}, "body": b"", "inferred": True}
+    assert is_converted_from(parsed(Message(**fields)), view_of(parsed(Message(**fields | other)))) is same
 
 
 def test_another_users_id_moves_to_an_annotation():

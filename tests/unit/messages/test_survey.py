@@ -48,7 +48,13 @@ class QuorumQueue(SurveyingSource):
         pass
 
     async def _fetch(self, count, due_by):
-        return [(Receipt(Mock(), number), Message.of("", {}, b"%d" % number)) for _, number in self.deliver(count)]
+        return [
+            (Receipt(Mock(kept=0, reader=Mock(kept=0)), n, again), self.converted(n))
+            for again, n in self.deliver(count)
+        ]
+
+    def converted(self, number):
+        return Message.of("", {}, b"%d" % number)
 
 
 @pytest.mark.parametrize("share_of_rich", [0, 0.3, 1])
@@ -71,3 +77,16 @@ def test_each_message_comes_once_in_its_order_and_over_its_own_protocol(returned
     messages = asyncio.run(read())
     assert [int(message.body) for message in messages] == list(range(100)) and not progress.out_of_turn
     assert {int(message.body) for message in messages if message.sections} == rich
+
+
+def test_a_message_that_was_not_surveyed_is_not_taken_for_a_twin_that_another_consumer_has():
+    class Contested(QuorumQueue):
+        def settle(self, numbers, outcome):
+            """Another consumer takes all that is handed back."""
+
+        def converted(self, number):
+            return super().converted(0)
+
+    progress = Progress()
+    source = Contested(2, 0, {1}, progress)
+    assert asyncio.run(source.next(1)) is None and progress.out_of_turn == 1

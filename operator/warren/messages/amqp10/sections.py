@@ -49,7 +49,11 @@ ONLY_IN_1_0 = ("to", "subject", "absolute_expiry_time", "group_sequence", "reply
 
 EXCHANGE, ROUTING_KEY, DEATHS = "x-exchange", "x-routing-key", "x-opt-deaths"
 ANNOTATION_OF_HEADER = {"CC": "x-cc", "x-death": DEATHS}
-_STAMPED_ON_DELIVERY = (EXCHANGE, ROUTING_KEY, "x-delivery-count", "x-acquired-count")
+# The last two are from the timestamp interceptors. RabbitMQ adds all of these to a message of either protocol.
+_STAMPED_BY_RABBITMQ = {
+    *(EXCHANGE, ROUTING_KEY, DEATHS, "x-delivery-count", "x-acquired-count"),
+    *("x-opt-rabbitmq-received-time", "x-opt-rabbitmq-sent-time"),
+}
 # Types that no header of AMQP 0-9-1 is converted to: these, a described value, a character and three decimals.
 _FOREIGN_TYPES = codec.ULONG + codec.SYMBOL + codec.UUID + codec.ARRAY + b"\x00\x73\x74\x84\x94"
 
@@ -126,7 +130,7 @@ class Sections:
         return any(key.startswith("x-") or _is_foreign(key, value) for key, value in properties.items()) or any(
             not key.startswith("x-") or _is_foreign(key, value)
             for key, value in self.annotations.items()
-            if key != DEATHS and key not in _STAMPED_ON_DELIVERY
+            if key not in _STAMPED_BY_RABBITMQ
         )
 
     def without(self, *kinds: Section) -> Self:
