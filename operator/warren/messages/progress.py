@@ -40,7 +40,9 @@ class Progress:
     out_of_turn: int = 0
     """Not examined, because they reached the head of the queue between the two readings of a batch."""
     on_last_attempt: int = 0
-    """Read over AMQP 1.0 alone, because a second reading would have passed the delivery limit."""
+    """Read over AMQP 1.0 alone, because a second reading would have destroyed them."""
+    dead_lettered: int = 0
+    """Not examined: they had no attempt left for a second reading, and only RabbitMQ itself can move them whole."""
     unroutable: int = 0
     """Not selected, because they still match no binding."""
     waiting: str | None = None
@@ -52,7 +54,7 @@ class Progress:
 
     @property
     def unseen(self) -> int:
-        return self.total - self.examined - self.unreadable - self.out_of_turn
+        return self.total - self.examined - self.unreadable - self.out_of_turn - self.dead_lettered
 
     @property
     def ended_early(self) -> bool:

@@ -100,6 +100,13 @@ def check_reading(queue: QueueSettings, reading: Reading, consumers: int, *, sen
             "and one that was published over AMQP 1.0 loses properties. To be safe, first give it deliveryLimit: -1.",
         )
     routed = queue.keeps_dead_letters
+    if queue.most_returns and not routed and sending and reading is Reading.ALL:
+        return Hazard(
+            Level.FORCE,
+            f"{name} has a delivery limit of {queue.most_returns} and keeps no dead letters, so this RabbitMQ shows a "
+            "message on its last attempt only once, without its table and array headers. To be safe, first give it "
+            "deliveryLimit: -1.",
+        )
     if queue.delivery_limit is None or (routed and reading is Reading.ALL):
         return None
     when = (
@@ -107,8 +114,9 @@ def check_reading(queue: QueueSettings, reading: Reading, consumers: int, *, sen
         if reading is Reading.ALL
         else "each message that stays"
     )
+    cost = "two attempts" if queue.most_returns and sending else "an attempt"
     message = (
-        f"{name} has a delivery limit of {queue.delivery_limit}: {when} can be charged an attempt, and one that has "
+        f"{name} has a delivery limit of {queue.delivery_limit}: {when} can be charged {cost}, and one that has "
         f"none left is {'dead-lettered' if routed else 'destroyed'}. To be safe, first give it deliveryLimit: -1."
     )
     refused = reading is Reading.INSPECT or (reading is Reading.SOME and not routed)

@@ -199,10 +199,15 @@ class SurveyingSource(Source):
         return len(taken)
 
     def _sort(self, receipt: Held, sections: Sections, payload: bytes) -> None:
-        if not sections.needs_amqp10(self._address.version) and not self._is_on_last_attempt(sections):
-            self._await_again(sections, payload)
-            self._to_hand_back.append(receipt.number)
-            return
+        if not sections.needs_amqp10(self._address.version):
+            if not self._is_on_last_attempt(sections):
+                self._await_again(sections, payload)
+                self._to_hand_back.append(receipt.number)
+                return
+            if self._settings.keeps_dead_letters:  # This view may lack headers, and the dead letter will have them.
+                receipt.receiver.settle([receipt.number], Outcome.MODIFIED)
+                self._progress.dead_lettered += 1
+                return
         message = view_of(sections)
         if self._awaited_count and not self._settings.single_consumer:
             self._deferred.append(_Deferred(self._position, receipt, self._store(payload)))

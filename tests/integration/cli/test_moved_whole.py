@@ -108,15 +108,23 @@ def test_many_routing_keys_and_a_full_target_lose_no_message_of_amqp_1_0(world):
 
 
 @on_versions("4.2")
-def test_a_second_reading_costs_no_message_its_last_attempt(world):
+def test_a_message_on_its_last_attempt_is_neither_lost_nor_altered_without_force(world):
     bare = {"deadLetter": {"enabled": False}}
-    queues = [resource("Queue", name, deliveryLimit=limit, **bare) for name, limit in (("one", 1), ("none", 0))]
-    world.settle(*queues, resource("Queue", "new"))
-    world.amqp.publish_many("one", ["tried", "fresh"], headers=NESTED)
-    channel = world.amqp.channel()
-    channel.basic_reject(channel.basic_get("one")[0].delivery_tag)
-    ready(world, "one", 2)
-    assert "1 message had no attempt left" in warren(world, "move", "one", "new", "--yes").stderr
+    queues = [resource("Queue", name, deliveryLimit=limit, **bare) for name, limit in (("bare", 1), ("none", 0))]
+    world.settle(*queues, resource("Queue", "routed", deliveryLimit=1), resource("Queue", "new"))
+    for queue in ("routed", "bare"):
+        world.amqp.publish_many(queue, ["tried", "fresh"], headers=NESTED)
+        channel = world.amqp.channel()
+        channel.basic_reject(channel.basic_get(queue)[0].delivery_tag)
+        ready(world, queue, 2)
+    assert "1 message had no attempt left" in warren(world, "move", "routed", "new", exits=1).stderr
+    ready(world, "routed.dlq", 1)
+    warren(world, "move", "routed.dlq", "new")
+    moved = world.amqp.drain("new")
+    assert texts(moved) == ["fresh", "tried"] and all(NESTED.items() <= each.headers.items() for each in moved)
+
+    assert "keeps no dead letters" in warren(world, "move", "bare", "new", "--yes", exits=1).stderr
+    assert "1 message had no attempt left" in warren(world, "move", "bare", "new", "--force").stderr
     assert texts(world.amqp.drain("new")) == ["tried", "fresh"]
     world.amqp.publish("none", "stays")
     assert "delivery limit of 0" in warren(world, "move", "none", "new", "--yes", exits=1).stderr

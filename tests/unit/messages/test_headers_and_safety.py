@@ -82,6 +82,9 @@ def test_delivery_limit(row, policy, version, limit):
             [Level.FORCE, Level.ASK, None],
             id="one that dead-letters",
         ),
+        pytest.param(
+            {"delivery_limit": 3, "most_returns": 3}, [Level.FORCE] * 3, id="one that a survey counts towards"
+        ),
         pytest.param({"single_consumer": True}, [Level.NEVER] * 3, id="another consumer is the active one"),
     ],
 )

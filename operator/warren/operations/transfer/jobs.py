@@ -208,7 +208,7 @@ class Job:
         if self.verb is MOVE and not self._takes_all and (await self.source.settings()).retry_delay:
             notes.append(f"Messages that {self.source.name!r} delays for a retry were not considered.")
         problem = self._problem(progress, waiting)
-        complete = progress.complete and not progress.out_of_turn and waiting == 0
+        complete = progress.complete and not (progress.out_of_turn or progress.dead_lettered) and waiting == 0
         return Result(progress, remaining, notes + changes(progress), problem, complete)
 
     def _problem(self, progress: Progress, waiting: int | None) -> str | None:
@@ -233,6 +233,8 @@ class Job:
         if waiting != 0:
             some = counted(waiting, "message") if waiting else "an unknown number of messages"
             return f"{source!r} still has {some} waiting for a retry or a dead-letter route. Run this again later."
+        if progress.dead_lettered:
+            return f"Some messages are now dead letters of {source!r}. Take them from its dead-letter queue."
         if (self.selection.ids or self.selection.exactly) and not progress.done and not progress.unroutable:
             return f"No message in {source!r} has that --id and meets the other options."
         return None

@@ -15,7 +15,7 @@ from warren.messages.selection import fingerprint_of
 from warren.messages.transfer import Inspect
 from warren.operations.errors import Failure
 from warren.operations.transfer.letters import DeadLetters
-from warren.operations.transfer.running import Watch, passed_over, run_transfer, unwatched, warnings_of
+from warren.operations.transfer.running import Watch, changes, passed_over, run_transfer, unwatched, warnings_of
 from warren.wording import counted
 
 PREVIEW_BYTES = 256
@@ -91,7 +91,7 @@ class Look:
 
     def not_shown(self, progress: Progress) -> list[str]:
         foreign = [f"{counted(progress.foreign, 'message')} that {self.letters.others}"] if progress.foreign else []
-        return [f"Not shown: {each}." for each in (*foreign, *passed_over(progress))]
+        return [f"Not shown: {each}." for each in (*foreign, *passed_over(progress))] + changes(progress)
 
 
 async def prepare_look(letters: DeadLetters, *, force: bool = False) -> Look:

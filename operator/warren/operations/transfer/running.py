@@ -108,6 +108,11 @@ def changes(progress: Progress) -> list[str]:
         )
     if progress.with_new_key:
         notes.append(f"The routing key of {counted(progress.with_new_key, 'message')} is now the queue's name.")
+    if progress.dead_lettered:
+        notes.append(
+            f"{counted(progress.dead_lettered, 'message')} had no attempt left for a second reading, and went whole to "
+            "the dead-letter queue instead."
+        )
     if progress.on_last_attempt:
         notes.append(
             f"{counted(progress.on_last_attempt, 'message')} had no attempt left for a second reading, and went over "
