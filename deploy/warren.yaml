@@ -395,6 +395,9 @@ spec:
     - jsonPath: .metadata.creationTimestamp
       name: Age
       type: date
+    - jsonPath: .status.conditions[?(@.type=="AtRisk")].reason
+      name: At risk
+      type: string
     - jsonPath: .status.conditions[?(@.type=="Ready")].message
       name: Message
       priority: 1
@@ -795,10 +798,54 @@ spec:
                 x-kubernetes-list-map-keys:
                 - type
                 x-kubernetes-list-type: map
+              leftBehind:
+                description: The RabbitMQs that it led to before, and that may still
+                  hold messages.
+                items:
+                  properties:
+                    messages:
+                      description: In declared queues at the last reading. Absent
+                        if there was none.
+                      type: integer
+                    queues:
+                      description: The fullest of those queues.
+                      items:
+                        properties:
+                          messages:
+                            description: All its messages, unacknowledged ones too.
+                            type: integer
+                          name:
+                            description: Its name.
+                            type: string
+                          vhost:
+                            description: Its vhost.
+                            type: string
+                        required:
+                        - vhost
+                        - name
+                        - messages
+                        type: object
+                      type: array
+                    rabbitmq:
+                      description: A digest of the earlier RabbitMQ cluster's id.
+                      type: string
+                    since:
+                      description: When the Broker first led elsewhere.
+                      format: date-time
+                      type: string
+                  required:
+                  - rabbitmq
+                  - since
+                  type: object
+                type: array
               observedGeneration:
                 default: -1
                 description: The generation that this status is about.
                 type: integer
+              rabbitmq:
+                description: A digest of the id of the RabbitMQ cluster that it last
+                  reached.
+                type: string
               version:
                 description: RabbitMQ's version.
                 type: string

@@ -7,6 +7,7 @@ from pydantic import Field
 from warren.api.base import Model, Rule, any_set, immutable
 from warren.api.common import SecretRef
 from warren.api.default_vhost import ROOT_VHOST
+from warren.api.left_behind import LeftBehind
 from warren.api.names import Name, NamespaceName, ObjectName, matching
 from warren.api.status import Status
 from warren.api.units import INT32_MAX, Duration, at_least
@@ -203,3 +204,7 @@ class BrokerSpec(Model):
 
 class BrokerStatus(Status):
     version: str | None = Field(None, description="RabbitMQ's version.")
+    rabbitmq: str | None = Field(None, description="A digest of the id of the RabbitMQ cluster that it last reached.")
+    left_behind: list[LeftBehind] | None = Field(
+        None, description="The RabbitMQs that it led to before, and that may still hold messages."
+    )

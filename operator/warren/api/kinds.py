@@ -120,6 +120,7 @@ BROKER = Kind(
     BrokerStatus,
     (Column("Version", ".status.version"), Column("URL", ".spec.managementUrl")),
     role="admin",
+    has_risks=True,
 )
 VHOST = Kind(
     "Vhost",

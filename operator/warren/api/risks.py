@@ -11,6 +11,7 @@ ACCEPT_RISK = "warren.dev/accept-risk"
 class RiskReason(StrEnum):
     """A condition has one reason, so of several findings the first in this order gives it."""
 
+    MESSAGES_LEFT_BEHIND = "MessagesLeftBehind"
     MESSAGES_PARKED = "MessagesParked"
     DEAD_LETTERS_UNROUTABLE = "DeadLettersUnroutable"
     DEAD_LETTER_CYCLE = "DeadLetterCycle"

@@ -14,6 +14,7 @@ from warren import __version__
 from warren.cli.commands.audit import audit
 from warren.cli.commands.dashboard import dashboard
 from warren.cli.commands.dlq import command as dlq
+from warren.cli.commands.drain import drain
 from warren.cli.commands.export import export
 from warren.cli.commands.graph import graph
 from warren.cli.commands.import_ import import_
@@ -54,6 +55,7 @@ for command in (
     dlq.move,
     dlq.publish,
     replace,
+    drain,
     run,
     sandbox,
     demo,

@@ -17,15 +17,17 @@ class FoundQueue(NamedTuple):
     settings: QueueSettings
 
 
-async def read_queue(management: Management, vhost: str, queue: str, version: tuple[int, ...]) -> FoundQueue | None:
-    """None if there is no such queue."""
+async def read_queue(
+    management: Management, vhost: str, queue: str, version: tuple[int, ...], flow: Flow | None = None
+) -> FoundQueue | None:
+    """None if there is no such queue. Without `flow`, the whole vhost is read for it."""
     try:
         row = await QueueReader(management, vhost).one(queue, SETTINGS)
     except NotFound:
         return None
     if is_stopped(row):
         raise Unreachable(f"Queue {queue!r} is not in service ({row['state']}). Check RabbitMQ's nodes.")
-    flow = Flow(await read_structure(management, vhost), version)
+    flow = flow or Flow(await read_structure(management, vhost), version)
     entity = flow.queue(queue)
     return FoundQueue(flow, entity, QueueSettings.of(flow, entity, row.get("delivery_limit"))) if entity else None
 

@@ -1,9 +1,10 @@
-"""A Worker's findings for the condition AtRisk, from how its queues' consumers have subscribed."""
+"""A Worker's findings for the condition AtRisk, most of them from how its queues' consumers have subscribed."""
 
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
+from warren.api.resource import Ref
 from warren.api.risks import Risk, RiskReason
 from warren.api.units import format_duration
 from warren.scaling.observation import QueueId, Sample
@@ -15,6 +16,14 @@ def consumer_timeout(queue: str, timeout: float, grace_period: float) -> Risk:
         f"The pods' grace period of {format_duration(int(grace_period * 1000))} is longer than the consumer timeout "
         f"of {format_duration(int(timeout * 1000))} on queue {queue!r}. RabbitMQ takes back a job that runs past the "
         "timeout, and it is done twice. Raise the Queue's consumerTimeout, or shorten the grace period.",
+    )
+
+
+def left_behind(broker: Ref) -> Risk:
+    return Risk(
+        RiskReason.MESSAGES_LEFT_BEHIND,
+        f"{broker} now leads to another RabbitMQ. Messages that stayed on the earlier one are not in this Worker's "
+        "backlog, so no replica runs for them. Move them with warren drain, as that Broker's status says.",
     )
 
 

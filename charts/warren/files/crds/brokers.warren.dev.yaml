@@ -36,6 +36,9 @@ spec:
     - name: Age
       type: date
       jsonPath: .metadata.creationTimestamp
+    - name: At risk
+      type: string
+      jsonPath: .status.conditions[?(@.type=="AtRisk")].reason
     - name: Message
       type: string
       jsonPath: .status.conditions[?(@.type=="Ready")].message
@@ -408,6 +411,47 @@ spec:
               version:
                 description: RabbitMQ's version.
                 type: string
+              rabbitmq:
+                description: A digest of the id of the RabbitMQ cluster that it last reached.
+                type: string
+              leftBehind:
+                description: The RabbitMQs that it led to before, and that may still hold messages.
+                items:
+                  properties:
+                    rabbitmq:
+                      description: A digest of the earlier RabbitMQ cluster's id.
+                      type: string
+                    since:
+                      description: When the Broker first led elsewhere.
+                      format: date-time
+                      type: string
+                    messages:
+                      description: In declared queues at the last reading. Absent if there was none.
+                      type: integer
+                    queues:
+                      description: The fullest of those queues.
+                      items:
+                        properties:
+                          vhost:
+                            description: Its vhost.
+                            type: string
+                          name:
+                            description: Its name.
+                            type: string
+                          messages:
+                            description: All its messages, unacknowledged ones too.
+                            type: integer
+                        required:
+                        - vhost
+                        - name
+                        - messages
+                        type: object
+                      type: array
+                  required:
+                  - rabbitmq
+                  - since
+                  type: object
+                type: array
             type: object
             default:
               observedGeneration: -1

@@ -44,15 +44,19 @@ def sandbox(
     manifests = load_valid(apply) if apply else None
     with running_stack(rabbitmq, plugin or (), manifests, say) as stack:
         from warren.sandbox.command import run_to_end
-        from warren.sandbox.kubelet import Kubelet
 
-        with Kubelet(stack.plane.api, stack.environment(), say) as kubelet:
+        kubelet = None
+        if run_workers:
+            from warren.sandbox.kubelet import Kubelet
 
-            def tend() -> None:
-                stack.check()
-                if run_workers:
-                    kubelet.sync()
+            kubelet = Kubelet(stack.plane.api, stack.environment(), say)
 
+        def tend() -> None:
+            stack.check()
+            if kubelet:
+                kubelet.sync()
+
+        with kubelet or contextlib.nullcontext():
             if command:
                 raise typer.Exit(run_to_end(command, stack.environment(), tend))
             with contextlib.suppress(KeyboardInterrupt):

@@ -8,7 +8,7 @@ from warren import clock
 from warren.api.base import Json
 from warren.api.conditions import Event, EventReason, Reason, Verdict, invalid, recorded_risks
 from warren.api.resource import PAUSED, Ref, Resource
-from warren.api.risks import RiskReason
+from warren.api.risks import Risk, RiskReason
 from warren.api.worker import WorkerSpec, grace_period
 from warren.kube.deployments import Deployment
 from warren.kube.workloads import Scale, replicas_writer
@@ -22,7 +22,7 @@ from warren.scaling import events, status
 from warren.scaling.causes import Cause
 from warren.scaling.decision import SHORT_GAP, Decision
 from warren.scaling.observation import Observation, Settings
-from warren.scaling.risks import Subscriptions
+from warren.scaling.risks import Subscriptions, left_behind
 from warren.scaling.spec import settings_of
 from warren.scaling.step import COUNTDOWN_SECONDS, IDLE_SECONDS, CheckQueues, SetReplicas, State, step
 
@@ -244,7 +244,16 @@ class Scaler:
                 self.reporter.event_once(Event(rollout.reason, rollout.message, warning=True))
         if verdict or self._last_scale:
             fields = {"desiredReplicas": decision.replicas, **fields, **self._last_scale}
-            self.reporter.status(verdict, fields, self._subscriptions.risks(seen.samples, self._grace_period()))
+            self.reporter.status(verdict, fields, self._risks(seen))
+
+    def _risks(self, seen: Observation) -> list[Risk] | None:
+        """None keeps those on record."""
+        own = self._subscriptions.risks(seen.samples, self._grace_period())
+        brokers = map(self._shared.context.cache.find, sorted({queue.vhost.broker for queue in seen.samples}))
+        moved = [left_behind(each.ref) for each in brokers if each and each.status.get("leftBehind")]
+        if own is None:
+            return [*recorded_risks(self.reporter.worker.status), *moved] if moved else None
+        return own + moved
 
     def _grace_period(self) -> int | None:
         if self.target and self.target.scale:

@@ -50,6 +50,8 @@ class Settings:
     rate: float | None = None
     force: bool = False
     keep_key: bool = True
+    takes_retries: bool = True
+    """Whether a move also empties the source's wait queues, and waits for the messages that the source delays."""
 
 
 class Preparation(NamedTuple):
@@ -185,7 +187,11 @@ class Job:
     async def _take_retries(self, total: Progress, watch: Watch) -> int | None:
         """Returns how many still wait, or None if that is unknown."""
         delay = (await self.source.settings()).retry_delay
-        if not self._takes_all or not (delay or self.wait_queues) or not total.complete:
+        if (
+            not (self._takes_all and self.settings.takes_retries)
+            or not (delay or self.wait_queues)
+            or not total.complete
+        ):
             return 0
         waiting, before = retries.Waiting(self.source, self.wait_queues, delay), total.done
         while total.complete:
@@ -269,8 +275,8 @@ async def move_between(source: BrokerQueue, target: BrokerQueue, selection: Sele
     """The two may be on different RabbitMQs. The source's waiting retries move too."""
     if source.same_as(target):
         raise Failure(f"FROM and TO are both the queue {source.name!r}. Name two different queues.")
-    wait_queues = [queue for queue in await retries.wait_queues_of(source) if not queue.same_as(target)]
-    return Job(MOVE, source, selection, settings, target, wait_queues)
+    wait_queues = await retries.wait_queues_of(source) if settings.takes_retries else []
+    return Job(MOVE, source, selection, settings, target, [each for each in wait_queues if not each.same_as(target)])
 
 
 async def move_by_name(session: Session, source: str, target: str, selection: Selection, settings: Settings) -> Job:

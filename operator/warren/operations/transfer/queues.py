@@ -12,6 +12,7 @@ from warren.messages.safety import QueueSettings
 from warren.operations.connection import BrokerConnection
 from warren.operations.errors import Failure
 from warren.operations.session import Session
+from warren.topology.flow.graph import Flow
 
 
 @dataclass
@@ -19,6 +20,8 @@ class BrokerQueue:
     connection: BrokerConnection
     vhost: str
     name: str
+    flow: Flow | None = None
+    """Its vhost, where that has just been read for many queues."""
     _found: FoundQueue | None = None
 
     def in_same_vhost(self, name: str) -> "BrokerQueue":
@@ -33,7 +36,7 @@ class BrokerQueue:
         if self._found is None:
             management, version = self.connection.management, self.connection.identity.version
             with self.connection.explaining():
-                self._found = await read_queue(management, self.vhost, self.name, version)
+                self._found = await read_queue(management, self.vhost, self.name, version, self.flow)
         return self._found
 
     async def count(self) -> Count:

@@ -8,10 +8,11 @@ from typing import Any
 
 from warren import clock
 from warren.api import access, versions
+from warren.api.base import Json
 from warren.api.broker import BrokerSpec
 from warren.api.conditions import Reason, Verdict, invalid
 from warren.api.endpoint import Endpoint
-from warren.api.kinds import BROKER
+from warren.api.kinds import BROKER, QUEUE
 from warren.api.resource import FINALIZER, Ref, Resource
 from warren.api.units import seconds
 from warren.api.vhost import Limits
@@ -26,9 +27,11 @@ from warren.operations.brokers import Connection
 from warren.operations.gather import allow_list, members
 from warren.runtime import metrics
 from warren.runtime.cache import Cache
+from warren.runtime.controllers.last_depths import LastDepths, digest_of
 from warren.runtime.status_writer import StatusWriter
 from warren.runtime.workqueue import WorkQueue, backoff, note_progress
 from warren.topology.claims.addresses import address_of
+from warren.topology.report import left_behind
 
 MIN_CHECK_GAP = 1.0
 # A check waits for as long as the resync interval, within these bounds, so that Ready does not long outlive it.
@@ -65,6 +68,7 @@ class BrokerController:
         self._labels: dict[str, tuple[float, Mapping[str, str] | None]] = {}
         self._listeners: list[Callable[[Ref], None]] = []
         self._closing: set[asyncio.Task[None]] = set()
+        self.last_depths = LastDepths()
         self.queue: WorkQueue[Ref] = WorkQueue("check of", self._check)
 
     def subscribe(self, listener: Callable[[Ref], None]) -> None:
@@ -172,11 +176,13 @@ class BrokerController:
                 await asyncio.sleep(TOGETHER_SECONDS)
                 await self._keep_for_deletions(last)
             self._retire(self._states.pop(ref, _State()).management)
+            self.last_depths.keep_only(ref, None)
             self._notify(ref)
             return None
         state = self._states.setdefault(ref, _State())
         before = (state.connection, state.verdict and state.verdict.reason)
         connection, verdict = await self._connect(broker, state)
+        rabbitmq, records = await self._left_behind(broker, connection)
         if connection:
             self._last.pop(ref, None)
         elif state.connection and state.connection.spec == broker.spec and verdict.reason is Reason.SECRET_MISSING:
@@ -190,11 +196,26 @@ class BrokerController:
         if before != (state.connection, state.verdict.reason):
             self._notify(ref)
         version = {"version": state.connection.identity.release} if state.connection else {}
-        await self._status_writer.report(broker, state.verdict, version)
+        fields = {**version, "rabbitmq": rabbitmq, "leftBehind": records or None}
+        await self._status_writer.report(broker, state.verdict, fields, left_behind.broker_risks(broker, records))
+        self.last_depths.keep_only(ref, rabbitmq)
         if broker.spec is None:
             return None
         resync = seconds(broker.spec.resync_interval)
         return resync if state.connection else min(resync, backoff(state.failures))
+
+    async def _left_behind(
+        self, broker: Resource[BrokerSpec], connection: Connection | None
+    ) -> tuple[str | None, list[Json]]:
+        """The RabbitMQ that it last reached, and the records of earlier ones. One write of the status has both."""
+        before, new = broker.status.get("rabbitmq"), None
+        present = digest_of(connection.identity.cluster) if connection else before
+        if before and before != present:
+            depths = await self.last_depths.of(broker.ref, before)
+            resources = (each for group in self._cache.on_broker(broker.ref).values() for each in group)
+            if depths or any(each.kind == QUEUE.name for each in resources):
+                new = left_behind.record_of(before, depths, clock.wall())
+        return present, left_behind.still_left(broker, present, new)
 
     async def _keep_for_deletions(self, connection: Connection) -> None:
         """A namespace takes its Broker and Secret away at once, while its other resources still need them."""

@@ -140,6 +140,9 @@ class Pass:
         memory.draining = plan.watched
         memory.rerouted.clear()
         if vhost := self._scope.vhost:
+            declared = (each.key for desired in plan.state.claims.staying for each in desired.entities)
+            queues = (key.name for key in declared if key.kind == "queue")
+            context.brokers.last_depths.note(self._scope.broker, self._connection, vhost, queues, memory.totals)
             workers = context.cache.all(WORKER)
             memory.rerouted |= await memory.risks.update(self._management, vhost, plan.state, memory.totals, workers)
         await self._kube(self._report.statuses(plan, memory.risks.review, self.ran_out_of_time))

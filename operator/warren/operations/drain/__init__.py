@@ -1,0 +1,1 @@
+"""`warren drain`: moving what one RabbitMQ holds of the declared queues to another."""
