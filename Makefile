@@ -141,6 +141,9 @@ rotations: $(DEV) ## Rotate a login 20 times under traffic, and kill the operato
 vault: $(DEV) ## Have a real Vault issue and revoke the Broker's login
 	WARREN_VAULT=1 $(BIN)/pytest tests/integration/topology/test_vault.py -q
 
+drain-kills: $(DEV) ## Kill a drain of 100,000 messages from RabbitMQ 3.13 to 4.3, under traffic
+	$(BIN)/python -m benchmarks.drain
+
 retry-kills: $(DEV) ## Kill the operator and the broker while 10,000 messages retry
 	WARREN_SOAK=1 $(BIN)/pytest tests/integration/topology/test_retries.py -k killed --timeout 900
 
@@ -176,6 +179,12 @@ bench-replay: $(DEV) ## Replaying dead letters
 
 bench-export: $(DEV) ## Exporting dead letters
 	$(BIN)/python -m benchmarks.export
+
+bench-summary: $(DEV) ## Summing up dead letters, and killing that
+	$(BIN)/python -m benchmarks.summary
+
+bench-sandbox: $(DEV) ## Starting the sandbox for a command
+	$(BIN)/python -m benchmarks.sandbox
 
 bench-dead-letters: $(DEV) ## Dead letters and retries a second among 1,000 Queues
 	$(BIN)/python -m benchmarks.dead_letters
