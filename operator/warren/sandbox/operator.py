@@ -8,12 +8,25 @@ from warren.sandbox.ports import LOOPBACK, free_port
 from warren.sandbox.process import Service, clean_environment
 from warren.sandbox.web import Endpoint
 
+_IMPORT_AND_WAIT = """
+import os, sys, time, warren.cli.main, warren.runtime.app
+gate = sys.argv.pop(1)
+while not os.path.exists(gate):
+    time.sleep(0.02)
+warren.cli.main.main()
+"""
+
 
 class Operator(Service):
-    """`args` go to `warren run`. `log` is the path of its output, which continues across restarts."""
+    """`args` go to `warren run`. `log` is the path of its output, which continues across restarts.
 
-    def __init__(self, kubeconfig: Path, *args: str, env: Mapping[str, str] | None = None) -> None:
+    With `early` it imports its code at once, which takes seconds, and goes on at `start()`.
+    """
+
+    def __init__(self, kubeconfig: Path, *args: str, env: Mapping[str, str] | None = None, early: bool = False) -> None:
         super().__init__("operator")
+        self._gate = self.directory / "started"
+        warren = ["-c", _IMPORT_AND_WAIT, str(self._gate)] if early else ["-m", "warren"]
         address = f"{LOOPBACK}:{free_port()}"
         self.url = f"http://{address}"
         self.endpoint = Endpoint(self.url, timeout=10)
@@ -21,10 +34,12 @@ class Operator(Service):
         own = {"KUBECONFIG": str(kubeconfig), "TMPDIR": str(self.directory), "PYTHONUNBUFFERED": "1"}
         self.process = self._process(
             "operator",
-            [sys.executable, "-m", "warren", "run", "--listen", address, *args],
+            [sys.executable, *warren, "run", "--listen", address, *args],
             clean_environment() | own | dict(env or {}),
         )
         self.log = self.process.log
+        if early:
+            self.process.start()
 
     @property
     def pid(self) -> int:
@@ -35,6 +50,7 @@ class Operator(Service):
         return self.process.running
 
     def start(self) -> None:
+        self._gate.touch()
         self.process.start()
         self.process.wait_until(lambda: self.endpoint.answers("/readyz"))
 

@@ -131,25 +131,31 @@ def running(
     version, manifests = _available_version(version, say), manifests or Manifests()
     extra = Plugins.of(plugins, version)
     say(f"Starting etcd, kube-apiserver, RabbitMQ {version} and the operator on loopback...")
-    with contextlib.closing(RabbitMQ(version, plugins=[*LINK_PLUGINS, *extra.names], config=extra.config)) as rabbitmq:
+    with (
+        contextlib.closing(RabbitMQ(version, plugins=[*LINK_PLUGINS, *extra.names], config=extra.config)) as rabbitmq,
+        contextlib.ExitStack() as parts,
+    ):
         rabbitmq.launch()
-        with ControlPlane() as plane, Operator(plane.operator_kubeconfig) as operator:
-            rabbitmq.wait()
-            setup = Setup.of(manifests, rabbitmq)
-            variables = {
-                "KUBECONFIG": str(plane.kubeconfig),
-                "KUBECACHEDIR": plane.env["KUBECACHEDIR"],
-                "AMQP_URL": rabbitmq.uri(setup.default_vhost),
-                "MANAGEMENT_URL": rabbitmq.management_url.replace("//", f"//{rabbitmq.username}:{rabbitmq.password}@"),
-                **{f"{protocol.upper()}_PORT": str(port) for protocol, port in extra.ports.items()},
-            }
-            stack = Stack(plane, rabbitmq, operator, variables)
-            try:
-                _apply(stack, setup, manifests)
-                yield stack
-            except Exception:
-                stack.check()  # If a part has died, report that rather than the client error that it caused.
-                raise
+        plane = parts.enter_context(contextlib.closing(ControlPlane()))
+        operator = parts.enter_context(contextlib.closing(Operator(plane.operator_kubeconfig, early=True)))
+        plane.start()
+        operator.start()
+        rabbitmq.wait()
+        setup = Setup.of(manifests, rabbitmq)
+        variables = {
+            "KUBECONFIG": str(plane.kubeconfig),
+            "KUBECACHEDIR": plane.env["KUBECACHEDIR"],
+            "AMQP_URL": rabbitmq.uri(setup.default_vhost),
+            "MANAGEMENT_URL": rabbitmq.management_url.replace("//", f"//{rabbitmq.username}:{rabbitmq.password}@"),
+            **{f"{protocol.upper()}_PORT": str(port) for protocol, port in extra.ports.items()},
+        }
+        stack = Stack(plane, rabbitmq, operator, variables)
+        try:
+            _apply(stack, setup, manifests)
+            yield stack
+        except Exception:
+            stack.check()  # If a part has died, report that rather than the client error that it caused.
+            raise
 
 
 def _apply(stack: Stack, setup: Setup, manifests: Manifests) -> None:
