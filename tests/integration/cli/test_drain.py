@@ -13,6 +13,10 @@ WAIT_QUEUE = "warren.wait.orders.1.1h"
 ORDERS = 300
 
 
+def counted(world, queue):
+    return world.api.get("queues", world.vhost, queue).get("messages")
+
+
 @pytest.mark.slow
 @on_versions("3.13")
 def test_a_killed_drain_loses_nothing_and_each_message_keeps_its_place(world, shared_rabbitmq):
@@ -32,7 +36,7 @@ def test_a_killed_drain_loses_nothing_and_each_message_keeps_its_place(world, sh
     for queue in ("mail", "orders"):
         channel.basic_reject(channel.basic_get(queue)[0].delivery_tag, requeue=False)
     old.publish_many("order.eu", map(str, range(ORDERS)), exchange="shop", headers=NESTED, message_id="id", priority=3)
-    eventually(lambda: (world.queue("orders").get("messages"), old.ready(WAIT_QUEUE)) == (ORDERS, 1))
+    eventually(lambda: (counted(world, "orders"), counted(world, WAIT_QUEUE)) == (ORDERS, 1))
 
     rabbitmq = shared_rabbitmq(NEWEST)
     new = point_at(world, rabbitmq)
