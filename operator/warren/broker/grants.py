@@ -3,7 +3,14 @@
 import re
 
 _REFUSED = re.compile(r"(configure|write|read) access to (queue|exchange|topic) '(.*?)' in ", re.DOTALL)
-_FIELDS = {("read", "queue"): "consume", ("write", "exchange"): "publish", ("read", "exchange"): "subscribe"}
+_FIELDS = {
+    ("read", "queue"): "consume",
+    ("write", "exchange"): "publish",
+    ("read", "exchange"): "subscribe",
+    # Commands declare these only passively. Any right allows that, though the refusal names configure.
+    ("configure", "queue"): "consume",
+    ("configure", "exchange"): "publish",
+}
 
 
 def missing_grant(refusal: str, user: str | None) -> str:

@@ -145,13 +145,13 @@ class Credentials:
         user, older = desired.resource, desired.predecessor
         if older and is_successor and (theirs := await self._recorded_secret(older)):
             return theirs
-        if present:
-            return present
-        if earlier := await self._recorded_secret(user):
+        name = accounts.secret_name(user)
+        # One that is present may be left from an earlier use of the name, with a login that has been rotated since.
+        if user.status.get("secretName", name) != name and (earlier := await self._recorded_secret(user)):
             if deletion_policy(user) == "Delete":
                 await self._collect(user, earlier)
             return earlier
-        return await self._recorded_secret(older) if older else None
+        return present or (await self._recorded_secret(older) if older else None)
 
     async def _recorded_secret(self, user: Resource[UserSpec]) -> Secret | None:
         found = await self._find(user.namespace, user.status.get("secretName") or accounts.secret_name(user))

@@ -212,6 +212,17 @@ def test_a_rebuilt_cluster_locks_no_client_out_and_says_so(world, with_status):
     eventually(lambda: not works(world, old), 100)
 
 
+def test_going_back_to_an_earlier_secret_name_keeps_the_current_login(world):
+    world.settle(resource("User", "app", secretName="earlier"))
+    world.settle(resource("User", "app"))
+    rotated(world, 1)
+    world.settle(resource("User", "app", secretName="earlier"))
+    assert uri(world, "earlier") == uri(world) and works(world, uri(world))
+    world.delete("User", "app")
+    world.wait_gone("Secret", "earlier")
+    world.wait_gone("Secret", SECRET)
+
+
 def test_a_restored_secret_keeps_its_password(world):
     world.settle(resource("User", "app"))
     secret = world.secret(SECRET)

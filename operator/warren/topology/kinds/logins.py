@@ -112,7 +112,7 @@ class Stored(NamedTuple):
 
 
 class Given(NamedTuple):
-    """What a spec says of the password: the password, or its hash, which is "" for none."""
+    """What a spec says of the password: the password, its hash, or with neither, that there is none."""
 
     password: str | None = None
     password_hash: str | None = None
