@@ -1,4 +1,7 @@
-"""What is known of the RabbitMQ under audit, whether it comes from a file or from the broker."""
+"""What is known of the RabbitMQ under audit, whether it comes from a file or from the broker.
+
+A queue or exchange with an empty type is one of which nothing is known. No finding is about it, or rests on it.
+"""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field

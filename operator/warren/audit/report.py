@@ -2,17 +2,18 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 from warren.api import versions
-from warren.api.policy_keys import Version
+from warren.api.policy_keys import QUEUE_TYPES, Version
 from warren.audit import reasons, upgrade
 from warren.audit.inventory import Inventory, Vhost
 from warren.audit.messages import backlog_faults, message_faults
 from warren.audit.policies import policy_faults
 from warren.audit.reasons import Fault, Reason
 from warren.topology.flow.graph import Flow
-from warren.topology.model.objects import Key, Snapshot
+from warren.topology.model.objects import Entity, Key, Snapshot
 from warren.topology.report.refusals import versions_meant
 
 _OLDEST = versions.TESTED[0]
@@ -49,10 +50,25 @@ def audit(inventory: Inventory, upgrade_to: str | None = None) -> Report:
         unseen.append(f"RabbitMQ {upgrade_to} is older than this one, so there is no upgrade to check.")
         target = None
     for vhost in inventory.vhosts:
-        found += ((vhost.name, fault) for fault in _faults(vhost, sources, target))
+        if odd := sorted({each.type for each in vhost.readings[0].entities.values() if _has_odd_type(each)}):
+            unseen.append(
+                f"Queues of the type {' and '.join(map(repr, odd))} in the vhost {vhost.name!r} were not judged. "
+                f"Unless a plugin adds it, RabbitMQ has only {', '.join(QUEUE_TYPES)}."
+            )
+        judged = replace(vhost, readings=list(map(_without_odd_types, vhost.readings))) if odd else vhost
+        found += ((vhost.name, fault) for fault in _faults(judged, sources, target))
     queues = (each for vhost in inventory.vhosts for each in vhost.readings[0].entities.values())
     count = sum(each.key.kind == "queue" and bool(each.type) for each in queues)
     return Report(inventory.release, len(inventory.vhosts), count, _grouped(found), unseen)
+
+
+def _has_odd_type(entity: Entity) -> bool:
+    return entity.key.kind == "queue" and entity.type not in ("", *QUEUE_TYPES)
+
+
+def _without_odd_types(snapshot: Snapshot) -> Snapshot:
+    entities = {key: Entity(key, "") if _has_odd_type(each) else each for key, each in snapshot.entities.items()}
+    return replace(snapshot, entities=entities)
 
 
 def _faults(vhost: Vhost, sources: Sequence[Version], target: Version | None) -> Iterator[Fault]:

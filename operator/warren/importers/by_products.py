@@ -6,6 +6,7 @@ from dataclasses import replace
 from warren.api.names import shovel_buffer_name
 from warren.importers import source
 from warren.importers.source import Level, Source
+from warren.topology.model import parking
 from warren.topology.policies.guard import GUARD
 
 # Exports omit the link's exchange, which is internal, but not its bindings.
@@ -15,6 +16,9 @@ _FEDERATIONS_NAME = re.compile(r"federation: .* -> .*", re.DOTALL)
 def leave_out(found: Source) -> None:
     _federation_links(found)
     _shovel_buffers(found)
+    for queue in (each for each in found.queues.values() if each.name.startswith(parking.PREFIX)):
+        message = "warren replace has not finished, so bindings may lead here. Finish it, and export again."
+        found.note_about(Level.LOST, queue.origin, "queue", queue.name, message)
     found.policies = {key: policy for key, policy in found.policies.items() if policy.name != GUARD.name}
 
 

@@ -7,6 +7,7 @@ from warren.api.endpoint import Endpoint
 from warren.api.kinds import BROKER
 from warren.api.resource import Ref
 from warren.audit.inventory import Backlog, Inventory, Vhost
+from warren.broker.channels import sees_all_channels
 from warren.broker.errors import BrokerError, NotRabbitMQ, Refused
 from warren.broker.identity import Identity, identify
 from warren.broker.management import Management
@@ -43,7 +44,7 @@ async def _read(management: Management, identity: Identity) -> Inventory:
     vhosts, unseen = [], []
     if not identity.is_policymaker:
         unseen.append("Shovels and federation upstreams were not read, which takes the policymaker tag.")
-    if not identity.nodes:
+    if not await sees_all_channels(management):
         unseen.append("Without the monitoring tag, RabbitMQ lists only the vhosts that the user has permissions on.")
     for row in await management.rows("vhosts", columns="name", disable_stats="true"):
         name = str(row.get("name"))

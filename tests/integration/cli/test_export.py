@@ -1,5 +1,6 @@
 """A RabbitMQ that boots from `warren export` of the examples works as they say, and leaves the operator no work."""
 
+import json
 import re
 import subprocess
 import sys
@@ -83,3 +84,14 @@ def test_a_broker_boots_from_the_export_of_the_examples(make_world, plane, rabbi
         links = ("federation: ", "amq.gen")
         found = [b for b in rabbitmq.api.get("definitions")["bindings"] if not b["destination"].startswith(links)]
         assert len(found) == len(exported)
+
+        # The broker now federates from a vhost of its own, so its export has what a link keeps on an upstream.
+        eventually(lambda: rabbitmq.api.get("queues", "spare"))
+        command = [sys.executable, "-m", "warren", "import", "-"]
+        imported = subprocess.run(
+            command, input=json.dumps(rabbitmq.api.get("definitions")), capture_output=True, text=True
+        )
+        assert imported.returncode == 0, imported.stderr
+        assert not re.search(
+            r"federation: |warren[.:](dlx|retry|return|alternate|wait|shovel|exchanges)", imported.stdout
+        )

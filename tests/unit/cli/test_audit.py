@@ -134,6 +134,11 @@ def test_the_worst_comes_first_and_like_findings_share_a_remedy(warren):
     assert [each.severity for each in REASONS] == sorted((r.severity for r in REASONS), key=list(Severity).index)
 
 
+def test_a_queue_of_a_type_that_warren_does_not_know_is_named_and_not_judged(warren):
+    report = json.loads(warren("audit", json.dumps(definitions(queue("a", "Quorum", message_ttl=5))), "-o", "json").out)
+    assert report["findings"] == [] and "type 'Quorum' in the vhost '/' were not judged" in report["unseen"][-1]
+
+
 def test_findings_fail_the_command_only_under_strict(warren):
     faulty, sound = json.dumps(definitions(dying("a", "gone"))), json.dumps(definitions(*SOUND))
     assert [warren("audit", *each).code for each in ((faulty,), (faulty, "--strict"), (sound, "--strict"))] == [0, 1, 0]

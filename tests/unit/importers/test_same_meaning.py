@@ -100,6 +100,12 @@ def test_what_a_federation_link_keeps_on_its_upstream_is_left_out(lists_internal
     assert not said(conversion, Level.LOST)
 
 
+def test_an_export_from_the_middle_of_a_replace_fails_the_import():
+    source = export()
+    source["queues"].append({"name": "warren.replace.q.0123abcd"})
+    assert "warren replace has not finished" in said(run(source), Level.LOST)
+
+
 def with_shovel(**keys):
     value = {"src-uri": "amqp://far", "dest-uri": "amqp://far", "src-queue": "a", "dest-queue": "b", **keys}
     return export(parameters=[{"component": "shovel", "name": "s", "value": value}])

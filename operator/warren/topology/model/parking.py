@@ -25,6 +25,7 @@ from warren.topology.model.steps import Bind, Declare, Delete, Step, Unbind
 
 REPLACING = "warren.dev/replacing"
 """The annotation on each resource that the command has paused. Its value is the Queue's NAMESPACE/NAME."""
+PREFIX = "warren.replace."
 _SWITCH = ".switch"
 UNPROVEN = ".unproven"
 
@@ -32,7 +33,7 @@ UNPROVEN = ".unproven"
 @functools.lru_cache(maxsize=16384)
 def parking_name(queue: str) -> str:
     readable = queue.encode()[:100].decode(errors="ignore")
-    return f"warren.replace.{readable}.{hashlib.sha256(queue.encode()).hexdigest()[:8]}"
+    return f"{PREFIX}{readable}.{hashlib.sha256(queue.encode()).hexdigest()[:8]}"
 
 
 def through(queue: Key) -> Binding:
