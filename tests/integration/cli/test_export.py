@@ -26,6 +26,12 @@ MORE = [
 ]
 
 
+def topology(rabbitmq):
+    queues = rabbitmq.api.get("queues", "/", disable_stats="true")
+    policies = {each["name"]: each["definition"] for each in rabbitmq.api.get("policies", "/")}
+    return {q["name"]: (q["type"], q.get("policy")) for q in queues}, policies, len(rabbitmq.api.get("bindings", "/"))
+
+
 @pytest.mark.slow
 @on_versions("3.13", "4.3", *(["4.2"] if SOAK else []))
 def test_a_broker_boots_from_the_export_of_the_examples(make_world, plane, rabbitmq_version, tmp_path):
@@ -62,6 +68,7 @@ def test_a_broker_boots_from_the_export_of_the_examples(make_world, plane, rabbi
         queues = [each["name"] for each in rabbitmq.api.get("queues", "/") if each["type"] != "stream"]
         eventually(lambda: {name: count for name in queues if (count := amqp.ready(name))} == promised)
         amqp.close()
+        booted = topology(rabbitmq)
 
         world = make_world(rabbitmq, broker=False)
         world.new_namespace(namespace)
@@ -71,19 +78,13 @@ def test_a_broker_boots_from_the_export_of_the_examples(make_world, plane, rabbi
         world.apply(world.broker(managementUrl=proxy.url, id=None, defaultVhost=None), namespace=namespace)
         for each in manifests:
             world.wait_ready(each["kind"], each["metadata"]["name"], namespace)
-        written = {request.path for request in proxy.writes}
-        allowed = ["users/", "parameters/federation-upstream/", "global-parameters/"]
-        # Before it writes, a pass declares a binding that exists, or writes a policy as it is.
-        unchanged = ["bindings/"]
-        rewritten = ["parameters/shovel/"] if rabbitmq_version == "3.13" else []
-        assert [
-            p for p in written if not p.startswith(tuple(f"/api/{each}" for each in allowed + unchanged + rewritten))
-        ] == []
-        assert sum("global-parameters" in path for path in written) == 1
-        exported = yaml.safe_load(file.read_text())["bindings"]
-        links = ("federation: ", "amq.gen")
-        found = [b for b in rabbitmq.api.get("definitions")["bindings"] if not b["destination"].startswith(links)]
-        assert len(found) == len(exported)
+        # A pass that writes first declares a binding that exists. On 3.13 it applies policies afresh to unbound queues.
+        allowed = ["users/", "parameters/federation-upstream/", "global-parameters/", "bindings/"]
+        allowed += ["parameters/shovel/", "policies/"] if rabbitmq_version == "3.13" else []
+        written = {request.path.removeprefix("/api/") for request in proxy.writes}
+        assert [path for path in written if not path.startswith(tuple(allowed))] == []
+        assert sum(path.startswith("global-parameters/") for path in written) == 1
+        assert topology(rabbitmq) == booted
 
         # The broker now federates from a vhost of its own, so its export has what a link keeps on an upstream.
         eventually(lambda: rabbitmq.api.get("queues", "spare"))
