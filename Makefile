@@ -63,7 +63,7 @@ unit: $(DEV) ## Run the tests that need no server
 
 IMAGE ?= warren
 
-manifests: $(DEV) ## Write crds/, the chart's copy of them, kustomize/ and deploy/warren.yaml
+manifests: $(DEV) ## Write crds/, the chart's copy of them, deploy/warren.yaml and the manual's reference
 	$(BIN)/python -m tools.manifests
 
 web: web/node_modules/.installed ## Format web/, and build the dashboard's pages from it (needs Node.js 20)

@@ -168,7 +168,8 @@ spec:
                 minItems: 1
                 type: array
               arguments:
-                description: 'Binding arguments. For a headers exchange: x-match and the headers.'
+                description: 'Binding arguments. For a headers exchange: x-match and the headers. Values keep their
+                  types, so 1 is not "1".'
                 type: object
                 x-kubernetes-preserve-unknown-fields: true
                 nullable: true

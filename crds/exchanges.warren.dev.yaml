@@ -123,7 +123,7 @@ spec:
                 - Delete
                 type: string
               type:
-                description: direct, fanout, topic, headers, or a plugin's type.
+                description: direct, fanout, topic, headers, or a plugin's type. RabbitMQ cannot change it later.
                 maxLength: 128
                 type: string
                 x-kubernetes-validations:
@@ -131,13 +131,16 @@ spec:
                   rule: self.matches(r'^(direct|fanout|topic|headers|x-[A-Za-z0-9_.-]+)$')
               internal:
                 default: false
-                description: Only other exchanges may publish to it. Set only at creation.
+                description: Only other exchanges may publish to it. Set only at creation. A definitions export
+                  of RabbitMQ 4.3 then does not restore.
                 type: boolean
               durable:
-                description: False lets a restart delete it. True by default. Set only at creation.
+                description: False lets a restart delete it. True by default. Set only at creation. Warren makes
+                  it again within one resyncInterval, and publishes fail until then.
                 type: boolean
               autoDelete:
                 description: RabbitMQ deletes it with its last binding. False by default. Set only at creation.
+                  Warren makes it again, as it does a transient one.
                 type: boolean
               arguments:
                 description: Arguments, used only when the exchange is created.

@@ -104,7 +104,8 @@ spec:
                 - message: 'must not be empty: give a name'
                   rule: self != ''
               name:
-                description: The name on the broker; metadata.name by default. Immutable.
+                description: 'The name on the broker; metadata.name by default. Immutable. Names that start with
+                  warren: are reserved.'
                 maxLength: 1024
                 type: string
                 x-kubernetes-validations:
@@ -125,7 +126,8 @@ spec:
                 - Delete
                 type: string
               pattern:
-                description: A regular expression for the names that it applies to.
+                description: A regular expression of up to 1,024 bytes. It matches anywhere in a name unless you
+                  anchor it.
                 maxLength: 2048
                 type: string
                 x-kubernetes-validations:
@@ -144,17 +146,19 @@ spec:
                 type: string
               priority:
                 default: 0
-                description: Of the policies that match an object, only the highest applies.
+                description: Of the policies that match an object, only the highest applies. Outside the Broker's
+                  namespace it must be below the Broker's policyPriority.
                 maximum: 2147483647
                 minimum: -2147483647
                 type: integer
               definition:
-                description: RabbitMQ's policy keys, passed on as they are.
+                description: RabbitMQ's policy keys, in RabbitMQ's units.
                 type: object
                 x-kubernetes-preserve-unknown-fields: true
               operator:
                 default: false
-                description: An operator policy, which caps the others. Only in the Broker's namespace. Immutable.
+                description: An operator policy, which caps all others, Warren's included. Only in the Broker's
+                  namespace, and the Broker's user needs the administrator tag. Immutable.
                 type: boolean
             required:
             - pattern
@@ -261,7 +265,8 @@ spec:
                 description: How many queues and exchanges it is in effect on.
                 type: integer
               outranked:
-                description: How many it matches that another policy takes.
+                description: How many it matches that another policy takes. RabbitMQ skips it for a queue whose
+                  type lacks one of its keys, and that queue is in neither count.
                 type: integer
             type: object
             default:

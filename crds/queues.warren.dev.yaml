@@ -105,7 +105,8 @@ spec:
                 - message: 'must not be empty: give a name'
                   rule: self != ''
               name:
-                description: The name on the broker; metadata.name by default. Immutable.
+                description: The name on the broker; metadata.name by default. Up to 255 bytes with no line break,
+                  and not amq.*, '.', '..' or one of Warren's own. Immutable.
                 maxLength: 1024
                 type: string
                 x-kubernetes-validations:
@@ -137,7 +138,7 @@ spec:
                 minimum: -1
                 type: integer
               retry:
-                description: How long a failed message waits before its next attempt.
+                description: How long a failed message waits before its next attempt. Not for streams.
                 properties:
                   delays:
                     description: The waits of a message that is rejected without requeueing, such as [10s, 1m, 10m].
@@ -180,8 +181,8 @@ spec:
                       rule: (self != '' && self.matches('^(?:([0-9]{1,4})d)?(?:([0-9]{1,5}(?:[.][0-9]{1,3})?)h)?(?:([0-9]{1,7}(?:[.][0-9]{1,3})?)m)?(?:([0-9]{1,9}(?:[.][0-9]{1,3})?)s)?(?:([0-9]{1,12})ms)?$'))
                   when:
                     default: all
-                    description: 'Which redeliveries wait for minDelay: failed (reject, lost connection), returned
-                      (nack) or all.'
+                    description: 'Which redeliveries wait for minDelay: failed (after a reject or a lost connection),
+                      returned (after a nack) or all.'
                     enum:
                     - all
                     - failed
@@ -205,13 +206,14 @@ spec:
                     + 1))'
                 nullable: true
               deadLetter:
-                description: Where failed messages go; <name>.dlq by default.
+                description: Where failed messages go; <name>.dlq by default. Streams have none.
                 properties:
                   enabled:
                     description: False discards failed messages. True by default.
                     type: boolean
                   queue:
-                    description: The dead-letter queue; <name>.dlq by default. Several Queues may share one.
+                    description: The dead-letter queue; <name>.dlq by default. Several Queues may share one. Changing
+                      the name leaves the old queue as it is.
                     maxLength: 1024
                     type: string
                     x-kubernetes-validations:
@@ -267,21 +269,22 @@ spec:
                   rule: '!has(self.enabled) || self.enabled || !(has(self.queue) || has(self.exchange) || has(self.strategy))'
                 nullable: true
               messageTTL:
-                description: How long a message may wait. Also set deadLetter.enabled.
+                description: 'How long a message may wait. Not for streams. Also set deadLetter.enabled: true keeps
+                  expired messages in the dead-letter queue, and false discards them.'
                 maxLength: 64
                 type: string
                 x-kubernetes-validations:
                 - message: must be a duration with units, largest first, such as 500ms, 2s, 1h30m or 7d
                   rule: (self != '' && self.matches('^(?:([0-9]{1,4})d)?(?:([0-9]{1,5}(?:[.][0-9]{1,3})?)h)?(?:([0-9]{1,7}(?:[.][0-9]{1,3})?)m)?(?:([0-9]{1,9}(?:[.][0-9]{1,3})?)s)?(?:([0-9]{1,12})ms)?$'))
               maxLength:
-                description: The most ready messages that the queue holds.
+                description: The most ready messages that the queue holds. Not for streams.
                 maxLength: 32
                 x-kubernetes-int-or-string: true
                 x-kubernetes-validations:
                 - message: must be a whole number that is not negative, or a quantity such as 10k, 500M or 2Gi
                   rule: 'type(self) == int ? self >= 0 : self.matches(''^(?:([0-9]{1,18})|([0-9]{1,6}(?:[.][0-9]{1,3})?)(k|M|G|T|Ki|Mi|Gi|Ti))$'')'
               maxBytes:
-                description: The most bytes of message bodies that the queue holds.
+                description: The most bytes of message bodies that the queue holds, such as 2Gi.
                 maxLength: 32
                 x-kubernetes-int-or-string: true
                 x-kubernetes-validations:
@@ -299,7 +302,7 @@ spec:
                     || timestamp((self.contains(''d'') ? int(self.split(''d'')[0]) : 0) * 86400) + duration(''0s''
                     + self.substring(self.indexOf(''d'') + 1)) >= timestamp(0) + duration(''1s'')'
               maxAge:
-                description: How long a stream keeps messages. Streams only.
+                description: How long a stream keeps messages, rounded up to seconds. Streams only.
                 maxLength: 64
                 type: string
                 x-kubernetes-validations:
@@ -311,6 +314,7 @@ spec:
                     + self.substring(self.indexOf(''d'') + 1)) >= timestamp(0) + duration(''1s'')'
               overflow:
                 description: What a full queue does; reject-publish by default. reject-publish-dlx is classic only.
+                  With drop-head, also set deadLetter.enabled.
                 enum:
                 - reject-publish
                 - drop-head
@@ -335,15 +339,16 @@ spec:
                 x-kubernetes-preserve-unknown-fields: true
                 nullable: true
               durable:
-                description: False lets a restart delete it. Classic only; true by default. Set only at creation.
+                description: False lets a restart delete it with its messages, and is Unsupported where RabbitMQ
+                  does not permit that. Classic only; true by default. Set only at creation, and meant for adopting.
                 type: boolean
               autoDelete:
-                description: RabbitMQ deletes it when its last consumer leaves. Classic only; false by default.
-                  Set only at creation.
+                description: RabbitMQ deletes it with its messages when its last consumer leaves, and Warren makes
+                  it again, empty. Classic only; false by default. Set only at creation, and meant for adopting.
                 type: boolean
               managePolicy:
                 default: true
-                description: False leaves the queue's settings to other policies.
+                description: False leaves the queue's settings to other policies, and makes no dead-letter queue.
                 type: boolean
               overridePolicies:
                 default: false
@@ -383,7 +388,8 @@ spec:
                       minItems: 1
                       type: array
                     arguments:
-                      description: 'Binding arguments. For a headers exchange: x-match and the headers.'
+                      description: 'Binding arguments. For a headers exchange: x-match and the headers. Values keep
+                        their types, so 1 is not "1".'
                       type: object
                       x-kubernetes-preserve-unknown-fields: true
                       nullable: true

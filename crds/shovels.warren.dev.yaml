@@ -178,7 +178,8 @@ spec:
                       rule: '!self.startsWith(''warren.dlx'') && !self.startsWith(''warren.retry.'') && !self.startsWith(''warren.return.'')
                         && !self.startsWith(''warren.alternate.'') && !self.startsWith(''warren.unroutable.'')'
                   routingKey:
-                    description: 'With exchange: the key to bind with at the source, or to publish with at the destination.'
+                    description: 'With exchange: the key to bind with at the source, or to publish with at the destination,
+                      which by default uses each message''s own.'
                     maxLength: 255
                     type: string
                     x-kubernetes-validations:
@@ -213,7 +214,8 @@ spec:
                   message: 'routingKey needs exchange: add it, or remove routingKey'
                   rule: '!has(self.routingKey) || has(self.exchange)'
               destination:
-                description: Where they are published.
+                description: Where they are published. With only a uriSecretRef, each message keeps its exchange
+                  and key.
                 properties:
                   queue:
                     description: A queue, by its name on the broker.
@@ -242,7 +244,8 @@ spec:
                       rule: '!self.startsWith(''warren.dlx'') && !self.startsWith(''warren.retry.'') && !self.startsWith(''warren.return.'')
                         && !self.startsWith(''warren.alternate.'') && !self.startsWith(''warren.unroutable.'')'
                   routingKey:
-                    description: 'With exchange: the key to bind with at the source, or to publish with at the destination.'
+                    description: 'With exchange: the key to bind with at the source, or to publish with at the destination,
+                      which by default uses each message''s own.'
                     maxLength: 255
                     type: string
                     x-kubernetes-validations:

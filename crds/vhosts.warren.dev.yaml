@@ -112,7 +112,7 @@ spec:
                 - stream
                 type: string
               tags:
-                description: The vhost's tags. Unchanged if omitted.
+                description: The vhost's tags. Unchanged if omitted. [] removes them.
                 items:
                   maxLength: 64
                   type: string
@@ -124,7 +124,8 @@ spec:
                 maxItems: 32
                 type: array
               tracing:
-                description: Copies each publish and delivery to amq.rabbitmq.trace. Unchanged if omitted.
+                description: Copies each publish and delivery to amq.rabbitmq.trace. Unchanged if omitted. It slows
+                  the broker. On a cluster, Warren sets it on the nodes that managementUrl leads to.
                 type: boolean
               limits:
                 description: If set, any limit that it omits is removed. If omitted, the limits are unchanged.

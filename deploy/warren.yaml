@@ -109,7 +109,7 @@ spec:
             properties:
               arguments:
                 description: 'Binding arguments. For a headers exchange: x-match and
-                  the headers.'
+                  the headers. Values keep their types, so 1 is not "1".'
                 nullable: true
                 type: object
                 x-kubernetes-preserve-unknown-fields: true
@@ -505,7 +505,7 @@ spec:
                       type: array
                     ownVhost:
                       description: Each may create, with a Vhost, and then use the
-                        vhost that has the namespace's name.
+                        vhost that has the namespace's name. vhosts is then optional.
                       type: boolean
                     vhosts:
                       description: The vhosts that they may use; ["*"] for all.
@@ -675,8 +675,8 @@ spec:
                 type: object
               resyncInterval:
                 default: 30s
-                description: How often Warren reads the broker to find and repair
-                  changes made there.
+                description: How often Warren reads the broker and the Secrets again,
+                  to repair changes. At least 1s.
                 maxLength: 64
                 type: string
                 x-kubernetes-validations:
@@ -949,7 +949,8 @@ spec:
                 x-kubernetes-preserve-unknown-fields: true
               autoDelete:
                 description: RabbitMQ deletes it with its last binding. False by default.
-                  Set only at creation.
+                  Set only at creation. Warren makes it again, as it does a transient
+                  one.
                 type: boolean
               brokerRef:
                 default:
@@ -987,7 +988,8 @@ spec:
                 type: string
               durable:
                 description: False lets a restart delete it. True by default. Set
-                  only at creation.
+                  only at creation. Warren makes it again within one resyncInterval,
+                  and publishes fail until then.
                 type: boolean
               extraPolicy:
                 description: Other policy keys, passed to RabbitMQ as they are. A
@@ -998,6 +1000,7 @@ spec:
               internal:
                 default: false
                 description: Only other exchanges may publish to it. Set only at creation.
+                  A definitions export of RabbitMQ 4.3 then does not restore.
                 type: boolean
               name:
                 description: The name on the broker; metadata.name by default. Immutable.
@@ -1025,7 +1028,8 @@ spec:
                   policy will no longer apply.
                 type: boolean
               type:
-                description: direct, fanout, topic, headers, or a plugin's type.
+                description: direct, fanout, topic, headers, or a plugin's type. RabbitMQ
+                  cannot change it later.
                 maxLength: 128
                 type: string
                 x-kubernetes-validations:
@@ -1681,7 +1685,7 @@ spec:
                       rule: self.matches(r'^[a-z0-9]([-a-z0-9]*[a-z0-9])?$')
                 type: object
               definition:
-                description: RabbitMQ's policy keys, passed on as they are.
+                description: RabbitMQ's policy keys, in RabbitMQ's units.
                 type: object
                 x-kubernetes-preserve-unknown-fields: true
               deletionPolicy:
@@ -1692,7 +1696,8 @@ spec:
                 - Delete
                 type: string
               name:
-                description: The name on the broker; metadata.name by default. Immutable.
+                description: 'The name on the broker; metadata.name by default. Immutable.
+                  Names that start with warren: are reserved.'
                 maxLength: 1024
                 type: string
                 x-kubernetes-validations:
@@ -1709,11 +1714,13 @@ spec:
                   rule: '!self.startsWith(''warren:'')'
               operator:
                 default: false
-                description: An operator policy, which caps the others. Only in the
-                  Broker's namespace. Immutable.
+                description: An operator policy, which caps all others, Warren's included.
+                  Only in the Broker's namespace, and the Broker's user needs the
+                  administrator tag. Immutable.
                 type: boolean
               pattern:
-                description: A regular expression for the names that it applies to.
+                description: A regular expression of up to 1,024 bytes. It matches
+                  anywhere in a name unless you anchor it.
                 maxLength: 2048
                 type: string
                 x-kubernetes-validations:
@@ -1723,7 +1730,8 @@ spec:
               priority:
                 default: 0
                 description: Of the policies that match an object, only the highest
-                  applies.
+                  applies. Outside the Broker's namespace it must be below the Broker's
+                  policyPriority.
                 maximum: 2147483647
                 minimum: -2147483647
                 type: integer
@@ -1816,7 +1824,9 @@ spec:
                 description: The generation that this status is about.
                 type: integer
               outranked:
-                description: How many it matches that another policy takes.
+                description: How many it matches that another policy takes. RabbitMQ
+                  skips it for a queue whose type lacks one of its keys, and that
+                  queue is in neither count.
                 type: integer
               owned:
                 description: This resource created or adopted its object, so its deletionPolicy
@@ -1959,8 +1969,9 @@ spec:
                 type: object
                 x-kubernetes-preserve-unknown-fields: true
               autoDelete:
-                description: RabbitMQ deletes it when its last consumer leaves. Classic
-                  only; false by default. Set only at creation.
+                description: RabbitMQ deletes it with its messages when its last consumer
+                  leaves, and Warren makes it again, empty. Classic only; false by
+                  default. Set only at creation, and meant for adopting.
                 type: boolean
               bindings:
                 description: Exchanges that feed the queue.
@@ -1968,7 +1979,7 @@ spec:
                   properties:
                     arguments:
                       description: 'Binding arguments. For a headers exchange: x-match
-                        and the headers.'
+                        and the headers. Values keep their types, so 1 is not "1".'
                       nullable: true
                       type: object
                       x-kubernetes-preserve-unknown-fields: true
@@ -2052,7 +2063,8 @@ spec:
                     : 0) * 86400) + duration(''0s'' + self.substring(self.indexOf(''d'')
                     + 1)) >= timestamp(0) + duration(''1s'')'
               deadLetter:
-                description: Where failed messages go; <name>.dlq by default.
+                description: Where failed messages go; <name>.dlq by default. Streams
+                  have none.
                 nullable: true
                 properties:
                   enabled:
@@ -2079,7 +2091,8 @@ spec:
                         && !self.startsWith(''warren.unroutable.'')'
                   queue:
                     description: The dead-letter queue; <name>.dlq by default. Several
-                      Queues may share one.
+                      Queues may share one. Changing the name leaves the old queue
+                      as it is.
                     maxLength: 1024
                     type: string
                     x-kubernetes-validations:
@@ -2145,8 +2158,9 @@ spec:
                 minimum: -1
                 type: integer
               durable:
-                description: False lets a restart delete it. Classic only; true by
-                  default. Set only at creation.
+                description: False lets a restart delete it with its messages, and
+                  is Unsupported where RabbitMQ does not permit that. Classic only;
+                  true by default. Set only at creation, and meant for adopting.
                 type: boolean
               extraPolicy:
                 description: Other policy keys, passed to RabbitMQ as they are. A
@@ -2156,10 +2170,12 @@ spec:
                 x-kubernetes-preserve-unknown-fields: true
               managePolicy:
                 default: true
-                description: False leaves the queue's settings to other policies.
+                description: False leaves the queue's settings to other policies,
+                  and makes no dead-letter queue.
                 type: boolean
               maxAge:
-                description: How long a stream keeps messages. Streams only.
+                description: How long a stream keeps messages, rounded up to seconds.
+                  Streams only.
                 maxLength: 64
                 type: string
                 x-kubernetes-validations:
@@ -2172,7 +2188,8 @@ spec:
                     : 0) * 86400) + duration(''0s'' + self.substring(self.indexOf(''d'')
                     + 1)) >= timestamp(0) + duration(''1s'')'
               maxBytes:
-                description: The most bytes of message bodies that the queue holds.
+                description: The most bytes of message bodies that the queue holds,
+                  such as 2Gi.
                 maxLength: 32
                 x-kubernetes-int-or-string: true
                 x-kubernetes-validations:
@@ -2180,7 +2197,8 @@ spec:
                     such as 10k, 500M or 2Gi
                   rule: 'type(self) == int ? self >= 0 : self.matches(''^(?:([0-9]{1,18})|([0-9]{1,6}(?:[.][0-9]{1,3})?)(k|M|G|T|Ki|Mi|Gi|Ti))$'')'
               maxLength:
-                description: The most ready messages that the queue holds.
+                description: The most ready messages that the queue holds. Not for
+                  streams.
                 maxLength: 32
                 x-kubernetes-int-or-string: true
                 x-kubernetes-validations:
@@ -2188,7 +2206,9 @@ spec:
                     such as 10k, 500M or 2Gi
                   rule: 'type(self) == int ? self >= 0 : self.matches(''^(?:([0-9]{1,18})|([0-9]{1,6}(?:[.][0-9]{1,3})?)(k|M|G|T|Ki|Mi|Gi|Ti))$'')'
               messageTTL:
-                description: How long a message may wait. Also set deadLetter.enabled.
+                description: 'How long a message may wait. Not for streams. Also set
+                  deadLetter.enabled: true keeps expired messages in the dead-letter
+                  queue, and false discards them.'
                 maxLength: 64
                 type: string
                 x-kubernetes-validations:
@@ -2196,7 +2216,9 @@ spec:
                     2s, 1h30m or 7d
                   rule: (self != '' && self.matches('^(?:([0-9]{1,4})d)?(?:([0-9]{1,5}(?:[.][0-9]{1,3})?)h)?(?:([0-9]{1,7}(?:[.][0-9]{1,3})?)m)?(?:([0-9]{1,9}(?:[.][0-9]{1,3})?)s)?(?:([0-9]{1,12})ms)?$'))
               name:
-                description: The name on the broker; metadata.name by default. Immutable.
+                description: The name on the broker; metadata.name by default. Up
+                  to 255 bytes with no line break, and not amq.*, '.', '..' or one
+                  of Warren's own. Immutable.
                 maxLength: 1024
                 type: string
                 x-kubernetes-validations:
@@ -2216,7 +2238,7 @@ spec:
                     && !self.startsWith(''warren.alternate.'') && !self.startsWith(''warren.unroutable.'')'
               overflow:
                 description: What a full queue does; reject-publish by default. reject-publish-dlx
-                  is classic only.
+                  is classic only. With drop-head, also set deadLetter.enabled.
                 enum:
                 - reject-publish
                 - drop-head
@@ -2229,6 +2251,7 @@ spec:
                 type: boolean
               retry:
                 description: How long a failed message waits before its next attempt.
+                  Not for streams.
                 nullable: true
                 properties:
                   delays:
@@ -2281,8 +2304,8 @@ spec:
                         + 1)) >= timestamp(0) + duration(''1ms'')'
                   when:
                     default: all
-                    description: 'Which redeliveries wait for minDelay: failed (reject,
-                      lost connection), returned (nack) or all.'
+                    description: 'Which redeliveries wait for minDelay: failed (after
+                      a reject or a lost connection), returned (after a nack) or all.'
                     enum:
                     - all
                     - failed
@@ -2686,7 +2709,8 @@ spec:
                 - Delete
                 type: string
               destination:
-                description: Where they are published.
+                description: Where they are published. With only a uriSecretRef, each
+                  message keeps its exchange and key.
                 properties:
                   exchange:
                     description: An exchange, instead of queue.
@@ -2722,7 +2746,8 @@ spec:
                       rule: self != ''
                   routingKey:
                     description: 'With exchange: the key to bind with at the source,
-                      or to publish with at the destination.'
+                      or to publish with at the destination, which by default uses
+                      each message''s own.'
                     maxLength: 255
                     type: string
                     x-kubernetes-validations:
@@ -2834,7 +2859,8 @@ spec:
                       rule: self != ''
                   routingKey:
                     description: 'With exchange: the key to bind with at the source,
-                      or to publish with at the destination.'
+                      or to publish with at the destination, which by default uses
+                      each message''s own.'
                     maxLength: 255
                     type: string
                     x-kubernetes-validations:
@@ -3461,8 +3487,8 @@ spec:
             properties:
               adopt:
                 default: false
-                description: Take over a user that exists, given its password. Only
-                  in the Broker's namespace.
+                description: Take over a user that exists. Only in the Broker's namespace,
+                  and needs passwordSecretRef, passwordHashSecretRef or passwordless.
                 type: boolean
               brokerRef:
                 default:
@@ -3513,11 +3539,13 @@ spec:
                 type: array
               declare:
                 default: false
-                description: It may also redeclare and bind those queues and exchanges.
+                description: It may also declare and bind those queues and exchanges,
+                  and so delete them.
                 type: boolean
               deletionPolicy:
                 default: Delete
-                description: Whether deleting this resource deletes the user.
+                description: Whether deleting this resource deletes the user and its
+                  Secret.
                 enum:
                 - Retain
                 - Delete
@@ -3541,7 +3569,7 @@ spec:
                 type: object
               name:
                 description: The name on the broker; <namespace>.<name> by default.
-                  Immutable.
+                  Immutable. It cannot end in ~warren.
                 maxLength: 1024
                 type: string
                 x-kubernetes-validations:
@@ -3554,7 +3582,8 @@ spec:
                 - message: 'must not be empty: give a name'
                   rule: self != ''
               otherVhosts:
-                description: Its rights in further vhosts.
+                description: Its rights in further vhosts. The Secret still names
+                  the User's own vhost.
                 items:
                   properties:
                     consume:
@@ -3581,8 +3610,8 @@ spec:
                       maxItems: 256
                       type: array
                     declare:
-                      description: It may also redeclare and bind those queues and
-                        exchanges.
+                      description: It may also declare and bind those queues and exchanges,
+                        and so delete them.
                       type: boolean
                     permissions:
                       description: Patterns to grant besides consume and publish.
@@ -3606,7 +3635,7 @@ spec:
                       type: object
                     publish:
                       description: Exchanges that it may publish to. "" is the default
-                        exchange.
+                        exchange, which reaches every queue.
                       items:
                         maxLength: 1024
                         type: string
@@ -3719,8 +3748,10 @@ spec:
                 maxItems: 16
                 type: array
               passwordHashSecretRef:
-                description: 'Instead: a Secret with RabbitMQ''s hash of the password.
-                  Warren''s Secret then has none.'
+                description: 'Instead: a Secret with the salted hash, as rabbitmqctl
+                  hash_password prints it. Its length tells SHA-256, SHA-512 and MD5
+                  apart. Warren''s Secret then has no password, and no login in its
+                  uri.'
                 nullable: true
                 properties:
                   key:
@@ -3781,7 +3812,8 @@ spec:
                     type: string
                 type: object
               publish:
-                description: Exchanges that it may publish to. "" is the default exchange.
+                description: Exchanges that it may publish to. "" is the default exchange,
+                  which reaches every queue.
                 items:
                   maxLength: 1024
                   type: string
@@ -3848,7 +3880,7 @@ spec:
                 type: object
               secretName:
                 description: The Secret that Warren writes; <metadata.name>-rabbitmq
-                  by default.
+                  by default. Warren never overwrites a Secret that it did not write.
                 maxLength: 253
                 type: string
                 x-kubernetes-validations:
@@ -4239,7 +4271,7 @@ spec:
                 - message: 'must not be empty: give a name'
                   rule: self != ''
               tags:
-                description: The vhost's tags. Unchanged if omitted.
+                description: The vhost's tags. Unchanged if omitted. [] removes them.
                 items:
                   maxLength: 64
                   type: string
@@ -4253,7 +4285,8 @@ spec:
                 type: array
               tracing:
                 description: Copies each publish and delivery to amq.rabbitmq.trace.
-                  Unchanged if omitted.
+                  Unchanged if omitted. It slows the broker. On a cluster, Warren
+                  sets it on the nodes that managementUrl leads to.
                 type: boolean
             type: object
             x-kubernetes-validations:
@@ -4432,7 +4465,7 @@ spec:
             properties:
               activationThreshold:
                 description: Start from zero replicas only when the backlog is above
-                  this. 0 by default.
+                  this. 0 by default. Fewer messages wait until more arrive.
                 maximum: 2147483647
                 minimum: 0
                 type: integer
@@ -4445,7 +4478,7 @@ spec:
                 type: string
               fallbackReplicas:
                 description: The fewest replicas once depth has been unknown for 30
-                  s. By default the count is kept.
+                  s; at most maxReplicas. By default the count is kept.
                 maximum: 2147483647
                 minimum: 0
                 type: integer
@@ -4472,13 +4505,14 @@ spec:
                 x-kubernetes-preserve-unknown-fields: true
               maxReplicas:
                 default: 10
-                description: The most replicas.
+                description: The most replicas. A count outside the bounds is corrected
+                  at once.
                 maximum: 2147483647
                 minimum: 1
                 type: integer
               messagesPerReplica:
                 default: 5
-                description: The backlog for each replica.
+                description: The backlog for each replica. Use 1 for long jobs.
                 maximum: 2147483647
                 minimum: 1
                 type: integer
@@ -4490,7 +4524,7 @@ spec:
                 type: integer
               pauseOnFailures:
                 description: Go to zero while most deliveries fail, so that an outage
-                  does not use up the backlog.
+                  does not use up the backlog. {} turns it on.
                 nullable: true
                 properties:
                   ratio:
@@ -4535,7 +4569,8 @@ spec:
                           digits, ''-'' and ''.'''
                         rule: self.matches(r'^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$')
                     namespace:
-                      description: Its namespace; the Worker's own by default.
+                      description: Its namespace; the Worker's own by default. The
+                        Broker must allow the Worker's namespace.
                       maxLength: 63
                       type: string
                       x-kubernetes-validations:
@@ -4626,8 +4661,8 @@ spec:
                 minItems: 1
                 type: array
               ratePerReplica:
-                description: Messages a second that one replica handles, if you know
-                  it.
+                description: Messages a second that one replica handles, such as 20
+                  or 0.25.
                 type: number
                 x-kubernetes-validations:
                 - message: 'must be from 0.0001 to 1000000 messages a second: for
@@ -4636,6 +4671,7 @@ spec:
               scaleDownDelay:
                 default: 5m
                 description: Scale down only to the highest count wanted in this window.
+                  At least 15s.
                 maxLength: 64
                 type: string
                 x-kubernetes-validations:
@@ -4851,8 +4887,8 @@ spec:
                 minItems: 1
                 type: array
               targetWait:
-                description: How long a message may wait for a consumer. It takes
-                  the place of messagesPerReplica.
+                description: How long a message may wait for a consumer; at least
+                  5s. messagesPerReplica then applies only while rates are unknown.
                 maxLength: 64
                 type: string
                 x-kubernetes-validations:
@@ -5010,13 +5046,15 @@ spec:
                 type: object
               ratePerReplica:
                 description: 'With targetWait: the messages a second that one replica
-                  was seen to handle.'
+                  was seen to handle. It is rewritten when it has been 25% off for
+                  20 s.'
                 type: number
               readyReplicas:
                 description: The replicas that are ready, if the workload tells.
                 type: integer
               replicas:
-                description: The replicas that the workload has.
+                description: The pods that the workload has, running or not, or the
+                  active Jobs.
                 type: integer
               templateDigest:
                 description: A hash of the template as last applied, so that a restart

@@ -5,7 +5,7 @@ from typing import get_args
 import yaml
 
 from tests.tools import CHART, ROOT, helm, run
-from tools import kustomize
+from tools import kustomize, reference
 from warren.api import crd
 from warren.api.kinds import KINDS, Role
 from warren.sandbox.process import clean_environment
@@ -48,6 +48,7 @@ def generated():
     yield CHART / "files/kinds-by-role.yaml", kinds_by_role()
     for name, text in kustomize.files().items():
         yield ROOT / "kustomize" / name, text
+    yield from reference.pages()
     yield PLAIN, plain()
 
 

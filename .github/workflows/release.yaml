@@ -31,7 +31,7 @@ jobs:
         run: |
           {
             echo "VERSION=${GITHUB_REF_NAME#v}"
-            echo "IMAGE=${REGISTRY:?Set the variable REGISTRY, as docs/internals/releasing.md says}/warren"
+            echo "IMAGE=${REGISTRY:?Set the variable REGISTRY, as docs/internals/contributing.md says}/warren"
             echo "HOST=${REGISTRY%%/*}"
           } >> "$GITHUB_ENV"
       # This fails, before anything is published, unless the package and the chart have the tag's version.

@@ -76,8 +76,8 @@ prometheusRule:
   enabled: false
   # Labels that your Prometheus selects rules by.
   labels: {}
-  # Where people on call can read docs/operations.md. Each alert links to its own section.
-  runbookUrl: docs/operations.md
+  # Where people on call can read docs/operating/runbooks.md. Each alert links to its own section.
+  runbookUrl: docs/operating/runbooks.md
 
 # A ConfigMap for Grafana's dashboard sidecar.
 dashboard:

@@ -99,8 +99,9 @@ def _schema(path, schema):
 
 
 def _events(checkout):
-    """Another test holds this table of the docs to the events in the code."""
-    section = next(checkout.glob("docs/**/troubleshooting.md")).read_text().split("\n## By event")[1].split("\n## ")[0]
+    """From the manual, since the first releases had them only as bare strings in the code."""
+    page = next(checkout.glob("docs/*/reasons.md"), checkout / "docs/troubleshooting.md")
+    section = re.split(r"\n## (?:Events|By event)\n", page.read_text())[1].split("\n## ")[0]
     cells = re.findall(r"^\| (.*?) \|", section, re.MULTILINE)
     return {f"event {reason}": True for cell in cells for reason in re.findall(r"`(\w+)`", cell)}
 

@@ -15,7 +15,7 @@ groups:
           severity: warning
         annotations:
           summary: "Most jobs of {{ if $labels.queue }}Queue{{ else }}Worker{{ end }} {{ $labels.namespace }}/{{ $labels.queue }}{{ $labels.worker }} are failing."
-          runbook_url: "docs/operations.md#warrenmessagesfailing"
+          runbook_url: "docs/operating/runbooks.md#warrenmessagesfailing"
       - alert: WarrenDeadLetters
         expr: >-
           max by (namespace, queue) (warren_queue_dead_letters) > 0
@@ -26,7 +26,7 @@ groups:
           severity: warning
         annotations:
           summary: "Queue {{ $labels.namespace }}/{{ $labels.queue }} has {{ $value }} dead letters."
-          runbook_url: "docs/operations.md#warrendeadletters"
+          runbook_url: "docs/operating/runbooks.md#warrendeadletters"
       - alert: WarrenQueueDown
         # A lost node takes many queues with it.
         expr: >-
@@ -37,7 +37,7 @@ groups:
           severity: critical
         annotations:
           summary: "Queues of namespace {{ $labels.namespace }} have no leader or node: {{ $value }}."
-          runbook_url: "docs/operations.md#warrenqueuedown"
+          runbook_url: "docs/operating/runbooks.md#warrenqueuedown"
       - alert: WarrenQueueFull
         expr: >-
           max by (namespace, queue, worker) (
@@ -50,7 +50,7 @@ groups:
           severity: warning
         annotations:
           summary: "{{ if $labels.queue }}Queue{{ else }}A queue of Worker{{ end }} {{ $labels.namespace }}/{{ $labels.queue }}{{ $labels.worker }} is full."
-          runbook_url: "docs/operations.md#warrenqueuefull"
+          runbook_url: "docs/operating/runbooks.md#warrenqueuefull"
       - alert: WarrenBacklogStuck
         expr: >-
           max by (namespace, queue, worker) (
@@ -62,7 +62,7 @@ groups:
           severity: warning
         annotations:
           summary: "Messages of {{ if $labels.queue }}Queue{{ else }}Worker{{ end }} {{ $labels.namespace }}/{{ $labels.queue }}{{ $labels.worker }} wait, and none is finished."
-          runbook_url: "docs/operations.md#warrenbacklogstuck"
+          runbook_url: "docs/operating/runbooks.md#warrenbacklogstuck"
       - alert: WarrenFallingBehind
         # The last part is for lag on streams, which shows only in a Worker's backlog: it has grown, and never shrunk.
         expr: >-
@@ -84,7 +84,7 @@ groups:
           severity: warning
         annotations:
           summary: "The backlog of {{ if $labels.queue }}Queue{{ else }}Worker{{ end }} {{ $labels.namespace }}/{{ $labels.queue }}{{ $labels.worker }} keeps growing."
-          runbook_url: "docs/operations.md#warrenfallingbehind"
+          runbook_url: "docs/operating/runbooks.md#warrenfallingbehind"
       - alert: WarrenWorkerAtCeiling
         expr: >-
           max by (namespace, worker) (warren_worker_at_ceiling) == 1
@@ -95,7 +95,7 @@ groups:
           severity: warning
         annotations:
           summary: "Worker {{ $labels.namespace }}/{{ $labels.worker }} needs more replicas than maxReplicas allows."
-          runbook_url: "docs/operations.md#warrenworkeratceiling"
+          runbook_url: "docs/operating/runbooks.md#warrenworkeratceiling"
       - alert: WarrenPodsNotStarting
         expr: max by (namespace, worker) (warren_worker_problem{cause="PodsNotStarting"})
         for: 10m
@@ -103,7 +103,7 @@ groups:
           severity: warning
         annotations:
           summary: "Pods of Worker {{ $labels.namespace }}/{{ $labels.worker }} do not become ready."
-          runbook_url: "docs/operations.md#warrenpodsnotstarting"
+          runbook_url: "docs/operating/runbooks.md#warrenpodsnotstarting"
       - alert: WarrenWorkerLeftPaused
         expr: >-
           max by (namespace, worker) (warren_worker_backlog) > 0
@@ -113,7 +113,7 @@ groups:
           severity: warning
         annotations:
           summary: "Worker {{ $labels.namespace }}/{{ $labels.worker }} has been paused for a day, and has {{ $value }} messages."
-          runbook_url: "docs/operations.md#warrenworkerleftpaused"
+          runbook_url: "docs/operating/runbooks.md#warrenworkerleftpaused"
       - alert: WarrenUnroutableMessages
         expr: max by (namespace, exchange) (warren_exchange_unroutable_messages) > 0
         for: 5m
@@ -121,7 +121,7 @@ groups:
           severity: warning
         annotations:
           summary: "Exchange {{ $labels.namespace }}/{{ $labels.exchange }} has {{ $value }} messages that matched no binding."
-          runbook_url: "docs/operations.md#warrenunroutablemessages"
+          runbook_url: "docs/operating/runbooks.md#warrenunroutablemessages"
       - alert: WarrenRetainedQueueFilling
         # A queue that is consumed shrinks now and then. One that is retained with its messages rises once, and `for` outlasts that.
         expr: >-
@@ -132,7 +132,7 @@ groups:
           severity: warning
         annotations:
           summary: "Queues without a resource keep filling in vhost {{ $labels.vhost }} of Broker {{ $labels.namespace }}/{{ $labels.broker }}."
-          runbook_url: "docs/operations.md#warrenretainedqueuefilling"
+          runbook_url: "docs/operating/runbooks.md#warrenretainedqueuefilling"
       - alert: WarrenResourceNotReady
         expr: >-
           max by (kind, namespace, name, reason) (warren_resource_not_ready{kind!="Broker"})
@@ -142,7 +142,7 @@ groups:
           severity: warning
         annotations:
           summary: "{{ $labels.kind }} {{ $labels.namespace }}/{{ $labels.name }} does not become Ready: {{ $labels.reason }}."
-          runbook_url: "docs/operations.md#warrenresourcenotready"
+          runbook_url: "docs/operating/runbooks.md#warrenresourcenotready"
       - alert: WarrenResourceStalled
         expr: >-
           max by (kind, namespace, name, reason) (warren_resource_stalled{kind!="Broker"}) == 1
@@ -153,7 +153,7 @@ groups:
           severity: warning
         annotations:
           summary: "{{ $labels.kind }} {{ $labels.namespace }}/{{ $labels.name }} is stalled: {{ $labels.reason }}."
-          runbook_url: "docs/operations.md#warrenresourcestalled"
+          runbook_url: "docs/operating/runbooks.md#warrenresourcestalled"
       - alert: WarrenResourceAtRisk
         expr: >-
           max by (kind, namespace, name, reason) (warren_resource_at_risk) == 1
@@ -163,7 +163,7 @@ groups:
           severity: warning
         annotations:
           summary: "{{ $labels.kind }} {{ $labels.namespace }}/{{ $labels.name }} can lose or strand messages: {{ $labels.reason }}."
-          runbook_url: "docs/operations.md#warrenresourceatrisk"
+          runbook_url: "docs/operating/runbooks.md#warrenresourceatrisk"
       - alert: WarrenBrokerAlarm
         expr: max by (namespace, broker) (warren_broker_alarms) > 0
         for: 2m
@@ -171,7 +171,7 @@ groups:
           severity: critical
         annotations:
           summary: "The RabbitMQ of Broker {{ $labels.namespace }}/{{ $labels.broker }} is short of memory or disk, and blocks all publishers."
-          runbook_url: "docs/operations.md#warrenbrokeralarm"
+          runbook_url: "docs/operating/runbooks.md#warrenbrokeralarm"
       - alert: WarrenBrokerUnreachable
         expr: max by (namespace, broker) (warren_broker_up) == 0
         for: 2m
@@ -179,7 +179,7 @@ groups:
           severity: critical
         annotations:
           summary: "Warren cannot use Broker {{ $labels.namespace }}/{{ $labels.broker }}."
-          runbook_url: "docs/operations.md#warrenbrokerunreachable"
+          runbook_url: "docs/operating/runbooks.md#warrenbrokerunreachable"
       - alert: WarrenNoLeader
         expr: absent(max(warren_leader) == 1)
         for: 2m
@@ -187,4 +187,4 @@ groups:
           severity: critical
         annotations:
           summary: "No Warren operator is leading, so nothing is scaled and its other alerts are silent."
-          runbook_url: "docs/operations.md#warrennoleader"
+          runbook_url: "docs/operating/runbooks.md#warrennoleader"

@@ -27,7 +27,7 @@ metadata:
     {{- toYaml . | nindent 4 }}
     {{- end }}
 spec:
-  {{- .Files.Get "files/alerts.yaml" | replace "docs/operations.md" .Values.prometheusRule.runbookUrl | nindent 2 }}
+  {{- .Files.Get "files/alerts.yaml" | replace "docs/operating/runbooks.md" .Values.prometheusRule.runbookUrl | nindent 2 }}
 {{- end }}
 {{- if .Values.dashboard.enabled }}
 ---

@@ -119,7 +119,9 @@ class Allow(Model):
     namespace_selector: LabelSelector | None = Field(None, description="Namespaces by label, instead of by name.")
     vhosts: list[str] | None = Field(None, min_length=1, description='The vhosts that they may use; ["*"] for all.')
     own_vhost: bool | None = Field(
-        None, description="Each may create, with a Vhost, and then use the vhost that has the namespace's name."
+        None,
+        description="Each may create, with a Vhost, and then use the vhost that has the namespace's name. vhosts is "
+        "then optional.",
     )
     limits: Limits | None = Field(None, description="Caps for those vhosts, which a Vhost can lower and cannot lift.")
     links: bool | None = Field(
@@ -173,7 +175,7 @@ class BrokerSpec(Model):
         None, description="Writes policy patterns as tries, which is quicker in a large vhost. True by default."
     )
     resync_interval: Annotated[Duration, at_least("1s", "each resync reads every vhost in use")] = Field(
-        "30s", description="How often Warren reads the broker to find and repair changes made there."
+        "30s", description="How often Warren reads the broker and the Secrets again, to repair changes. At least 1s."
     )
     allow: list[Allow] | None = Field(
         None, max_length=128, description="Which other namespaces may use which vhosts. Nobody by default."

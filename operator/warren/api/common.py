@@ -21,7 +21,11 @@ RoutingKeys = Annotated[
     ),
 ]
 BindingArguments = Annotated[
-    FreeForm | None, Field(description="Binding arguments. For a headers exchange: x-match and the headers.")
+    FreeForm | None,
+    Field(
+        description="Binding arguments. For a headers exchange: x-match and the headers. Values keep their types, so "
+        '1 is not "1".'
+    ),
 ]
 ExtraPolicy = Annotated[
     FreeForm | None,

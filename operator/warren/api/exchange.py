@@ -25,13 +25,23 @@ class ExchangeSpec(InVhost):
         description="What deleting this resource does to the exchange: Retain keeps it, IfIdle deletes it if "
         "no binding is left, Delete deletes it with its bindings.",
     )
-    type: ExchangeType = Field(description="direct, fanout, topic, headers, or a plugin's type.")
-    internal: bool = Field(False, description="Only other exchanges may publish to it. Set only at creation.")
+    type: ExchangeType = Field(
+        description="direct, fanout, topic, headers, or a plugin's type. RabbitMQ cannot change it later."
+    )
+    internal: bool = Field(
+        False,
+        description="Only other exchanges may publish to it. Set only at creation. A definitions export of "
+        "RabbitMQ 4.3 then does not restore.",
+    )
     durable: bool | None = Field(
-        None, description="False lets a restart delete it. True by default. Set only at creation."
+        None,
+        description="False lets a restart delete it. True by default. Set only at creation. Warren makes it again "
+        "within one resyncInterval, and publishes fail until then.",
     )
     auto_delete: bool | None = Field(
-        None, description="RabbitMQ deletes it with its last binding. False by default. Set only at creation."
+        None,
+        description="RabbitMQ deletes it with its last binding. False by default. Set only at creation. Warren makes "
+        "it again, as it does a transient one.",
     )
     arguments: FreeForm | None = Field(None, description="Arguments, used only when the exchange is created.")
     alternate_exchange: ExchangeName | None = Field(

@@ -28,21 +28,31 @@ _Pattern = Annotated[
 
 class PolicySpec(InVhost):
     name: Annotated[Name, FREE_FOR_POLICY] | None = Field(
-        None, description="The name on the broker; metadata.name by default. Immutable."
+        None,
+        description="The name on the broker; metadata.name by default. Immutable. Names that start with warren: are "
+        "reserved.",
     )
     deletion_policy: Literal["Retain", "Delete"] = Field(
         "Retain", description="Whether deleting this resource deletes the policy."
     )
-    pattern: _Pattern = Field(description="A regular expression for the names that it applies to.")
+    pattern: _Pattern = Field(
+        description="A regular expression of up to 1,024 bytes. It matches anywhere in a name unless you anchor it."
+    )
     apply_to: Literal["queues", "classic_queues", "quorum_queues", "streams", "exchanges", "all"] = Field(
         "queues", description="The kind of object that it applies to."
     )
     priority: int = Field(
-        0, ge=-INT32_MAX, le=INT32_MAX, description="Of the policies that match an object, only the highest applies."
+        0,
+        ge=-INT32_MAX,
+        le=INT32_MAX,
+        description="Of the policies that match an object, only the highest applies. Outside the Broker's namespace "
+        "it must be below the Broker's policyPriority.",
     )
-    definition: FreeForm = Field(description="RabbitMQ's policy keys, passed on as they are.")
+    definition: FreeForm = Field(description="RabbitMQ's policy keys, in RabbitMQ's units.")
     operator: bool = Field(
-        False, description="An operator policy, which caps the others. Only in the Broker's namespace. Immutable."
+        False,
+        description="An operator policy, which caps all others, Warren's included. Only in the Broker's namespace, "
+        "and the Broker's user needs the administrator tag. Immutable.",
     )
 
     rules = (
@@ -59,4 +69,8 @@ class PolicySpec(InVhost):
 
 class PolicyStatus(MarkedStatus):
     governs: int | None = Field(None, description="How many queues and exchanges it is in effect on.")
-    outranked: int | None = Field(None, description="How many it matches that another policy takes.")
+    outranked: int | None = Field(
+        None,
+        description="How many it matches that another policy takes. RabbitMQ skips it for a queue whose type lacks "
+        "one of its keys, and that queue is in neither count.",
+    )

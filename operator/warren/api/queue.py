@@ -52,7 +52,8 @@ class Retry(Model):
     max_delay: Duration | None = Field(None, description="The longest wait; minDelay by default.")
     when: Literal["all", "failed", "returned"] = Field(
         "all",
-        description="Which redeliveries wait for minDelay: failed (reject, lost connection), returned (nack) or all.",
+        description="Which redeliveries wait for minDelay: failed (after a reject or a lost connection), returned "
+        "(after a nack) or all.",
     )
 
     rules = (
@@ -82,7 +83,9 @@ class Retry(Model):
 class DeadLetter(Model):
     enabled: bool | None = Field(None, description="False discards failed messages. True by default.")
     queue: QueueName | None = Field(
-        None, description="The dead-letter queue; <name>.dlq by default. Several Queues may share one."
+        None,
+        description="The dead-letter queue; <name>.dlq by default. Several Queues may share one. Changing the name "
+        "leaves the old queue as it is.",
     )
     exchange: ExchangeOrDefault | None = Field(
         None, description='Your own dead-letter exchange, instead of queue. "" is the default exchange.'
@@ -135,7 +138,11 @@ _DROPS_HEAD = "(has(self.overflow) && self.overflow == 'drop-head')"
 
 
 class QueueSpec(InVhost):
-    name: QueueName | None = Field(None, description="The name on the broker; metadata.name by default. Immutable.")
+    name: QueueName | None = Field(
+        None,
+        description="The name on the broker; metadata.name by default. Up to 255 bytes with no line break, and not "
+        "amq.*, '.', '..' or one of Warren's own. Immutable.",
+    )
     deletion_policy: DeletionPolicy = Field(
         "Retain",
         description="What deleting this resource does to the queue: Retain keeps it, IfIdle deletes it if it "
@@ -148,22 +155,32 @@ class QueueSpec(InVhost):
         description="Redeliveries after the first attempt; -1 is unlimited. Quorum only. 20 by default, or "
         "unlimited with no dead-letter route, in a retry loop, for another's <name>.dlq and for a Shovel's source.",
     )
-    retry: Retry | None = Field(None, description="How long a failed message waits before its next attempt.")
-    dead_letter: DeadLetter | None = Field(None, description="Where failed messages go; <name>.dlq by default.")
-    message_ttl: Duration | None = Field(
-        None, alias="messageTTL", description="How long a message may wait. Also set deadLetter.enabled."
+    retry: Retry | None = Field(
+        None, description="How long a failed message waits before its next attempt. Not for streams."
     )
-    max_length: Size | None = Field(None, description="The most ready messages that the queue holds.")
-    max_bytes: Size | None = Field(None, description="The most bytes of message bodies that the queue holds.")
+    dead_letter: DeadLetter | None = Field(
+        None, description="Where failed messages go; <name>.dlq by default. Streams have none."
+    )
+    message_ttl: Duration | None = Field(
+        None,
+        alias="messageTTL",
+        description="How long a message may wait. Not for streams. Also set deadLetter.enabled: true keeps expired "
+        "messages in the dead-letter queue, and false discards them.",
+    )
+    max_length: Size | None = Field(None, description="The most ready messages that the queue holds. Not for streams.")
+    max_bytes: Size | None = Field(
+        None, description="The most bytes of message bodies that the queue holds, such as 2Gi."
+    )
     consumer_timeout: Annotated[Duration, at_least("1s", "no consumer could answer in time")] | None = Field(
         None, description="How long a consumer may hold a message. Quorum only. Applies to new consumers."
     )
     max_age: Annotated[Duration, at_least("1s", "RabbitMQ counts it in seconds")] | None = Field(
-        None, description="How long a stream keeps messages. Streams only."
+        None, description="How long a stream keeps messages, rounded up to seconds. Streams only."
     )
     overflow: Literal["reject-publish", "drop-head", "reject-publish-dlx"] | None = Field(
         None,
-        description="What a full queue does; reject-publish by default. reject-publish-dlx is classic only.",
+        description="What a full queue does; reject-publish by default. reject-publish-dlx is classic only. With "
+        "drop-head, also set deadLetter.enabled.",
     )
     extra_policy: ExtraPolicy = None
     type: QueueType = Field("quorum", description="The queue type. RabbitMQ cannot change it later.")
@@ -171,14 +188,18 @@ class QueueSpec(InVhost):
         None, description="x- arguments, used only at creation. Warren sets no default for a setting given here."
     )
     durable: bool | None = Field(
-        None, description="False lets a restart delete it. Classic only; true by default. Set only at creation."
+        None,
+        description="False lets a restart delete it with its messages, and is Unsupported where RabbitMQ does not "
+        "permit that. Classic only; true by default. Set only at creation, and meant for adopting.",
     )
     auto_delete: bool | None = Field(
         None,
-        description="RabbitMQ deletes it when its last consumer leaves. Classic only; false by default. "
-        "Set only at creation.",
+        description="RabbitMQ deletes it with its messages when its last consumer leaves, and Warren makes it again, "
+        "empty. Classic only; false by default. Set only at creation, and meant for adopting.",
     )
-    manage_policy: bool = Field(True, description="False leaves the queue's settings to other policies.")
+    manage_policy: bool = Field(
+        True, description="False leaves the queue's settings to other policies, and makes no dead-letter queue."
+    )
     override_policies: OverridePolicies = False
     bindings: list[QueueBinding] | None = Field(None, max_length=256, description="Exchanges that feed the queue.")
 

@@ -13,7 +13,9 @@ class ShovelEnd(Model):
     queue: Name | None = Field(None, description="A queue, by its name on the broker.")
     exchange: ExchangeOrDefault | None = Field(None, description="An exchange, instead of queue.")
     routing_key: RoutingKey | None = Field(
-        None, description="With exchange: the key to bind with at the source, or to publish with at the destination."
+        None,
+        description="With exchange: the key to bind with at the source, or to publish with at the destination, which "
+        "by default uses each message's own.",
     )
     uri_secret_ref: UriRef | None = Field(
         None, description="A Secret with the URI of this end. By default it is in this resource's own vhost."
@@ -42,7 +44,9 @@ class ShovelEnd(Model):
 
 class ShovelSpec(LinkSpec):
     source: ShovelEnd = Field(description="Where messages are taken from.")
-    destination: ShovelEnd = Field(description="Where they are published.")
+    destination: ShovelEnd = Field(
+        description="Where they are published. With only a uriSecretRef, each message keeps its exchange and key."
+    )
 
     rules = (
         *LinkSpec.rules,

@@ -68,12 +68,16 @@ class Rights(Model):
         None, max_length=256, description="Queues that it may consume."
     )
     publish: list[ExchangeOrDefault] | None = Field(
-        None, max_length=256, description='Exchanges that it may publish to. "" is the default exchange.'
+        None,
+        max_length=256,
+        description='Exchanges that it may publish to. "" is the default exchange, which reaches every queue.',
     )
     subscribe: list[ExchangeName] | None = Field(
         None, max_length=256, description="Exchanges that it may bind its queues to, without publishing to them."
     )
-    declare: bool = Field(False, description="It may also redeclare and bind those queues and exchanges.")
+    declare: bool = Field(
+        False, description="It may also declare and bind those queues and exchanges, and so delete them."
+    )
     permissions: Permissions | None = Field(None, description="Patterns to grant besides consume and publish.")
     topic_permissions: Sequence[TopicPermission] | None = Field(
         None,
@@ -117,30 +121,39 @@ _GIVEN = (
 
 
 class UserSpec(Rights, InVhost):
-    name: Name | None = Field(None, description="The name on the broker; <namespace>.<name> by default. Immutable.")
+    name: Name | None = Field(
+        None, description="The name on the broker; <namespace>.<name> by default. Immutable. It cannot end in ~warren."
+    )
     deletion_policy: Literal["Retain", "Delete"] = Field(
-        "Delete", description="Whether deleting this resource deletes the user."
+        "Delete", description="Whether deleting this resource deletes the user and its Secret."
     )
     secret_name: ObjectName | None = Field(
-        None, description="The Secret that Warren writes; <metadata.name>-rabbitmq by default."
+        None,
+        description="The Secret that Warren writes; <metadata.name>-rabbitmq by default. Warren never overwrites a "
+        "Secret that it did not write.",
     )
     password_secret_ref: PasswordRef | None = Field(
         None, description="A Secret with the password. By default Warren generates one, and then keeps it."
     )
     password_hash_secret_ref: PasswordHashRef | None = Field(
-        None, description="Instead: a Secret with RabbitMQ's hash of the password. Warren's Secret then has none."
+        None,
+        description="Instead: a Secret with the salted hash, as rabbitmqctl hash_password prints it. Its length tells "
+        "SHA-256, SHA-512 and MD5 apart. Warren's Secret then has no password, and no login in its uri.",
     )
     passwordless: bool | None = Field(None, description="Instead: no password, for logins by certificate or the like.")
     rotation: Rotation | None = Field(None, description="When Warren replaces a password that it has generated.")
     secret_metadata: SecretMetadata | None = Field(None, description="Labels and annotations for Warren's Secret.")
-    other_vhosts: list[OtherVhost] | None = Field(None, max_length=16, description="Its rights in further vhosts.")
+    other_vhosts: list[OtherVhost] | None = Field(
+        None, max_length=16, description="Its rights in further vhosts. The Secret still names the User's own vhost."
+    )
     limits: UserLimits | None = Field(None, description="Limits on its connections and channels.")
     tags: list[Tag] | None = Field(
         None, max_length=16, description="RabbitMQ's user tags. Outside the Broker's namespace, only management."
     )
     adopt: bool = Field(
         False,
-        description="Take over a user that exists, given its password. Only in the Broker's namespace.",
+        description="Take over a user that exists. Only in the Broker's namespace, and needs passwordSecretRef, "
+        "passwordHashSecretRef or passwordless.",
     )
 
     rules = (

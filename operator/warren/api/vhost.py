@@ -43,9 +43,13 @@ class VhostSpec(OnBroker):
     default_queue_type: QueueType | None = Field(
         None, description="The type of queues declared without one. Unchanged if omitted."
     )
-    tags: list[VhostTag] | None = Field(None, max_length=32, description="The vhost's tags. Unchanged if omitted.")
+    tags: list[VhostTag] | None = Field(
+        None, max_length=32, description="The vhost's tags. Unchanged if omitted. [] removes them."
+    )
     tracing: bool | None = Field(
-        None, description="Copies each publish and delivery to amq.rabbitmq.trace. Unchanged if omitted."
+        None,
+        description="Copies each publish and delivery to amq.rabbitmq.trace. Unchanged if omitted. It slows the "
+        "broker. On a cluster, Warren sets it on the nodes that managementUrl leads to.",
     )
     limits: Limits | None = Field(
         None, description="If set, any limit that it omits is removed. If omitted, the limits are unchanged."

@@ -29,7 +29,9 @@ _Rate = Annotated[
 
 class QueueRef(Model):
     name: ObjectName = Field(description="The name of a Queue resource that is not a stream.")
-    namespace: NamespaceName | None = Field(None, description="Its namespace; the Worker's own by default.")
+    namespace: NamespaceName | None = Field(
+        None, description="Its namespace; the Worker's own by default. The Broker must allow the Worker's namespace."
+    )
     messages_per_replica: Positive | None = Field(
         None, description="Overrides the Worker's messagesPerReplica for this queue."
     )
@@ -164,29 +166,38 @@ class WorkerSpec(Model):
     )
     job_history: JobHistory | None = Field(None, description="With jobTemplate: how many finished Jobs are kept.")
     min_replicas: Replicas = Field(0, description="The fewest replicas.")
-    max_replicas: Positive = Field(10, description="The most replicas.")
-    messages_per_replica: Positive = Field(5, description="The backlog for each replica.")
+    max_replicas: Positive = Field(
+        10, description="The most replicas. A count outside the bounds is corrected at once."
+    )
+    messages_per_replica: Positive = Field(5, description="The backlog for each replica. Use 1 for long jobs.")
     target_wait: Annotated[Duration, at_least("5s", "the broker's rates can be 5 s old")] | None = Field(
-        None, description="How long a message may wait for a consumer. It takes the place of messagesPerReplica."
+        None,
+        description="How long a message may wait for a consumer; at least 5s. messagesPerReplica then applies only "
+        "while rates are unknown.",
     )
     rate_per_replica: _Rate | None = Field(
-        None, description="Messages a second that one replica handles, if you know it."
+        None, description="Messages a second that one replica handles, such as 20 or 0.25."
     )
     activation_threshold: Replicas | None = Field(
-        None, description="Start from zero replicas only when the backlog is above this. 0 by default."
+        None,
+        description="Start from zero replicas only when the backlog is above this. 0 by default. Fewer messages wait "
+        "until more arrive.",
     )
     schedules: list[Schedule] | None = Field(None, max_length=32, description="Times with other bounds.")
     pause_on_failures: PauseOnFailures | None = Field(
-        None, description="Go to zero while most deliveries fail, so that an outage does not use up the backlog."
+        None,
+        description="Go to zero while most deliveries fail, so that an outage does not use up the backlog. {} turns "
+        "it on.",
     )
     scale_up_limit: Positive | None = Field(None, description="The most replicas to add in a minute.")
     scale_down_limit: Positive | None = Field(None, description="The most replicas to remove in a minute.")
     scale_down_delay: Annotated[Duration, at_least("15s", "the broker's counts can be 5 s old")] = Field(
-        "5m", description="Scale down only to the highest count wanted in this window."
+        "5m", description="Scale down only to the highest count wanted in this window. At least 15s."
     )
     fallback_replicas: Replicas | None = Field(
         None,
-        description="The fewest replicas once depth has been unknown for 30 s. By default the count is kept.",
+        description="The fewest replicas once depth has been unknown for 30 s; at most maxReplicas. By default the "
+        "count is kept.",
     )
 
     rules = (
@@ -274,11 +285,15 @@ class PeakThroughput(Model):
 
 
 class WorkerStatus(Status):
-    replicas: int | None = Field(None, description="The replicas that the workload has.")
+    replicas: int | None = Field(
+        None, description="The pods that the workload has, running or not, or the active Jobs."
+    )
     desired_replicas: int | None = Field(None, description="The replicas that Warren wants.")
     ready_replicas: int | None = Field(None, description="The replicas that are ready, if the workload tells.")
     rate_per_replica: float | None = Field(
-        None, description="With targetWait: the messages a second that one replica was seen to handle."
+        None,
+        description="With targetWait: the messages a second that one replica was seen to handle. It is rewritten when "
+        "it has been 25% off for 20 s.",
     )
     peak_throughput: PeakThroughput | None = Field(
         None, description="With targetWait: where throughput was best, once more replicas were seen not to help."

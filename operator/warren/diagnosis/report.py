@@ -17,26 +17,49 @@ class State(StrEnum):
     """What a status column says beside the reasons of conditions."""
 
     PENDING = "Pending"
+    """The operator has not seen the last edit."""
     DELETING = "Deleting"
+    """The resource's finalizer is at work."""
     REPLACING = "Replacing"
+    """`warren replace` runs, or is unfinished."""
     MISSING = "Missing"
+    """The queue is gone from the broker."""
     RETAINED = "Retained"
+    """The resource was deleted, and its queue keeps filling."""
 
 
 class CauseReason(StrEnum):
     BROKER_ALARM = "BrokerAlarm"
+    """A node has a memory or disk alarm, which blocks all publishers."""
     QUEUE_DOWN = "QueueDown"
+    """The queue has no leader, or its node is down."""
     QUEUE_FULL = "QueueFull"
+    """It is at its `maxLength`, or one more message would pass its `maxBytes`."""
     MESSAGES_FAILING = "MessagesFailing"
+    """At least half of 10 or more deliveries in 30 s failed, or `pauseOnFailures` has stopped the Worker. What a
+    stopping consumer had prefetched does not count."""
     REDELIVERY_LOOP = "RedeliveryLoop"
+    """Deliveries fail, and messages come back more often than a delivery limit allows."""
     CONSUMER_HUNG = "ConsumerHung"
+    """Consumers have held messages for 45 s, or 15 minutes without RabbitMQ's statistics, and have finished none. A
+    longer job looks the same, so it is a problem only if other messages wait."""
     FALLING_BEHIND = "FallingBehind"
+    """Messages are finished, but the backlog grew in both halves of the last minute."""
     PODS_NOT_STARTING = "PodsNotStarting"
+    """A Worker's pod cannot be scheduled, cannot pull its image or crashes; or after 60 s it is not ready or does not
+    exist. The overview reads the pods of 20 such Workers at most."""
     WORKER_PAUSED = "WorkerPaused"
+    """Messages wait, and an annotation pauses their Worker. It does not count as a problem."""
     WORKER_AT_MAXIMUM = "WorkerAtMaximum"
+    """A Worker is at its `maxReplicas`, and the backlog does not drain. It is a problem once 10 messages have waited
+    throughout a minute."""
     NO_CONSUMER = "NoConsumer"
+    """Messages wait with no consumer, in a queue that is no stream, dead-letter queue or delay queue. The message says
+    why. It is a problem after 60 s, unless the Worker's spec holds it at zero."""
     UNROUTABLE_MESSAGES = "UnroutableMessages"
+    """An Exchange's `unroutableQueue` has messages."""
     RETAINED_QUEUE_FILLING = "RetainedQueueFilling"
+    """A retained queue grows, and has no consumer."""
 
 
 class Role(StrEnum):

@@ -95,10 +95,10 @@ def test_alerts_fire_when_they_should(tmp_path):
     (tmp_path / "cases.yaml").write_text(cases)
     assert "SUCCESS" in run(tools.prometheus() / "promtool", "test", "rules", "cases.yaml", cwd=tmp_path)
 
-    runbooks = (ROOT / "docs/operating/operations.md").read_text()
+    runbooks = (ROOT / "docs/operating/runbooks.md").read_text()
     for alert in rule["PrometheusRule"]["spec"]["groups"][0]["rules"]:
         assert re.search(rf"alertname: {alert['alert']}\b", cases)
-        assert f"\n### {alert['alert']}\n" in runbooks
+        assert f"\n## {alert['alert']}\n" in runbooks
         assert alert["annotations"]["runbook_url"] == f"https://wiki.example#{alert['alert'].lower()}"
 
 

@@ -1,4 +1,4 @@
-"""The docs against the code: manifests are accepted, reasons and fields are explained, and links lead somewhere."""
+"""The manual against the code. `tools.reference` generates its tables, and another test fails if one is stale."""
 
 import re
 import textwrap
@@ -7,23 +7,18 @@ from pathlib import Path
 import pytest
 import yaml
 
-from warren.api.conditions import EventReason, Reason
-from warren.api.crd import definition
+from tools import reference
 from warren.api.kinds import KINDS
 from warren.api.resource import parse
-from warren.scaling.causes import Cause
 from warren.topology.kinds import problems
 
 ROOT = Path(__file__).parents[3]
-PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md")), *sorted(ROOT.glob("examples/**/*.md"))]
+MANUAL = ROOT / "docs"
+PAGES = [*sorted(ROOT.glob("*.md")), *sorted(MANUAL.rglob("*.md")), *sorted(ROOT.glob("examples/**/*.md"))]
 INSTALL_NOTES = ROOT / "charts/warren/templates/NOTES.txt"
 
 YAML_BLOCK = re.compile(r"^ *```ya?ml\n(?P<body>.*?)^ *```", re.DOTALL | re.MULTILINE)
 HERE_DOCUMENT = re.compile(r"<<-?['\"]?(\w+)[^\n]*\n(?P<body>.*?)^\s*\1$", re.DOTALL | re.MULTILINE)
-
-
-def manual(name):
-    return next(ROOT.glob(f"docs/*/{name}.md")).read_text()
 
 
 def manifests(page):
@@ -48,38 +43,28 @@ def test_every_manifest_is_valid(plane):
         assert plane.api.apply(manifest, dry_run=True), page
 
 
-def rows(text):
-    """The code words in the first column of the tables."""
-    cells = re.findall(r"^\| (.*?) \|", text, re.MULTILINE)
-    return {word for cell in cells for word in re.findall(r"`(.*?)`", cell)}
-
-
-def test_troubleshooting_has_each_reason_and_event_and_no_other():
-    reasons, events = manual("troubleshooting").split("\n## By symptom")[0].split("\n## By event")
-    assert rows(reasons) == set(Reason) - {Reason.READY}
-    assert rows(events) == set(EventReason)
-
-
-def test_each_scaling_rule_is_explained():
-    assert set(Cause) - rows(manual("scaling")) == set()
-
-
-def field_names(schema):
-    for name, field in schema.get("items", schema).get("properties", {}).items():
-        yield name
-        if name not in ("namespaceSelector", "template"):  # Kubernetes' own.
-            yield from field_names(field)
-
-
 @pytest.mark.parametrize("kind", KINDS.values(), ids=str)
-def test_a_kinds_page_has_each_field(kind):
-    (version,) = definition(kind)["spec"]["versions"]
-    parts = version["schema"]["openAPIV3Schema"]["properties"]
-    opening, fields, _, status = re.split(r"\n## (?:Fields|Tasks|Status)\n", manual(kind.name.lower()))
-    assert f"`{kind.short_name}`" in opening
-    assert set(field_names(parts["spec"])) - set(re.findall(r"\w+", " ".join(rows(fields)))) <= {"name", "namespace"}
-    explained = {"conditions", "observedGeneration", *re.findall(r"`(\w+)`", status)}
-    assert set(parts["status"]["properties"]) - explained == set()
+def test_a_kinds_page_has_its_short_name_fields_and_status(kind):
+    text = (MANUAL / f"reference/{kind.name.lower()}.md").read_text()
+    assert f"`{kind.short_name}`" in text
+    assert [block["request"] for block in reference.BLOCK.finditer(text)] == [f"fields {kind}", f"status {kind}"]
+
+
+def test_the_index_leads_to_every_page():
+    indexes = list(MANUAL.rglob("README.md"))
+    listed = {(index.parent / path).resolve() for index in indexes for path, _ in links(index)}
+    assert set(MANUAL.rglob("*.md")) - listed == {MANUAL / "README.md"}
+
+
+def test_the_source_files_that_the_internals_name_exist():
+    text = "".join((MANUAL / f"internals/{name}.md").read_text() for name in ("architecture", "contributing"))
+    named = set(re.findall(r"`(\w+/[\w/]+\.py)`", text))
+    missing = {path for path in named if not ((ROOT / path).exists() or (ROOT / "operator/warren" / path).exists())}
+    assert missing == {"api/parameter.py", "topology/kinds/parameter.py"}, "Only the example of a new kind is made up."
+
+
+def links(page):
+    return re.findall(r"\]\((?!https?:)([^)#\s]*)#?([^)\s]*)\)", page.read_text())
 
 
 def anchors(page):
@@ -89,7 +74,7 @@ def anchors(page):
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(ROOT)))
 def test_every_link_leads_somewhere(page):
-    for path, anchor in re.findall(r"\]\((?!https?:)([^)#\s]*)#?([^)\s]*)\)", page.read_text()):
+    for path, anchor in links(page):
         target = page.parent / path if path else page
         assert target.exists(), path
         assert not anchor or anchor in anchors(target), f"{path}#{anchor}"

@@ -235,7 +235,8 @@ spec:
                 type: boolean
               resyncInterval:
                 default: 30s
-                description: How often Warren reads the broker to find and repair changes made there.
+                description: How often Warren reads the broker and the Secrets again, to repair changes. At least
+                  1s.
                 maxLength: 64
                 type: string
                 x-kubernetes-validations:
@@ -309,7 +310,7 @@ spec:
                       type: array
                     ownVhost:
                       description: Each may create, with a Vhost, and then use the vhost that has the namespace's
-                        name.
+                        name. vhosts is then optional.
                       type: boolean
                     limits:
                       description: Caps for those vhosts, which a Vhost can lower and cannot lift.

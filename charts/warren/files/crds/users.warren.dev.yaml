@@ -117,7 +117,7 @@ spec:
                 maxItems: 256
                 type: array
               publish:
-                description: Exchanges that it may publish to. "" is the default exchange.
+                description: Exchanges that it may publish to. "" is the default exchange, which reaches every queue.
                 items:
                   maxLength: 1024
                   type: string
@@ -154,7 +154,7 @@ spec:
                 type: array
               declare:
                 default: false
-                description: It may also redeclare and bind those queues and exchanges.
+                description: It may also declare and bind those queues and exchanges, and so delete them.
                 type: boolean
               permissions:
                 description: Patterns to grant besides consume and publish.
@@ -209,7 +209,8 @@ spec:
                 maxItems: 32
                 type: array
               name:
-                description: The name on the broker; <namespace>.<name> by default. Immutable.
+                description: The name on the broker; <namespace>.<name> by default. Immutable. It cannot end in
+                  ~warren.
                 maxLength: 1024
                 type: string
                 x-kubernetes-validations:
@@ -222,13 +223,14 @@ spec:
                   rule: self != ''
               deletionPolicy:
                 default: Delete
-                description: Whether deleting this resource deletes the user.
+                description: Whether deleting this resource deletes the user and its Secret.
                 enum:
                 - Retain
                 - Delete
                 type: string
               secretName:
-                description: The Secret that Warren writes; <metadata.name>-rabbitmq by default.
+                description: The Secret that Warren writes; <metadata.name>-rabbitmq by default. Warren never overwrites
+                  a Secret that it did not write.
                 maxLength: 253
                 type: string
                 x-kubernetes-validations:
@@ -253,8 +255,9 @@ spec:
                 type: object
                 nullable: true
               passwordHashSecretRef:
-                description: 'Instead: a Secret with RabbitMQ''s hash of the password. Warren''s Secret then has
-                  none.'
+                description: 'Instead: a Secret with the salted hash, as rabbitmqctl hash_password prints it. Its
+                  length tells SHA-256, SHA-512 and MD5 apart. Warren''s Secret then has no password, and no login
+                  in its uri.'
                 properties:
                   name:
                     description: The name of the Secret, in this resource's namespace.
@@ -316,7 +319,7 @@ spec:
                 type: object
                 nullable: true
               otherVhosts:
-                description: Its rights in further vhosts.
+                description: Its rights in further vhosts. The Secret still names the User's own vhost.
                 items:
                   properties:
                     consume:
@@ -339,7 +342,8 @@ spec:
                       maxItems: 256
                       type: array
                     publish:
-                      description: Exchanges that it may publish to. "" is the default exchange.
+                      description: Exchanges that it may publish to. "" is the default exchange, which reaches every
+                        queue.
                       items:
                         maxLength: 1024
                         type: string
@@ -375,7 +379,7 @@ spec:
                       maxItems: 256
                       type: array
                     declare:
-                      description: It may also redeclare and bind those queues and exchanges.
+                      description: It may also declare and bind those queues and exchanges, and so delete them.
                       type: boolean
                     permissions:
                       description: Patterns to grant besides consume and publish.
@@ -478,7 +482,8 @@ spec:
                 type: array
               adopt:
                 default: false
-                description: Take over a user that exists, given its password. Only in the Broker's namespace.
+                description: Take over a user that exists. Only in the Broker's namespace, and needs passwordSecretRef,
+                  passwordHashSecretRef or passwordless.
                 type: boolean
             type: object
             x-kubernetes-validations:

@@ -81,7 +81,8 @@ spec:
                       - message: 'must be a Kubernetes name: use lower-case letters, digits, ''-'' and ''.'''
                         rule: self.matches(r'^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$')
                     namespace:
-                      description: Its namespace; the Worker's own by default.
+                      description: Its namespace; the Worker's own by default. The Broker must allow the Worker's
+                        namespace.
                       maxLength: 63
                       type: string
                       x-kubernetes-validations:
@@ -315,18 +316,19 @@ spec:
                 type: integer
               maxReplicas:
                 default: 10
-                description: The most replicas.
+                description: The most replicas. A count outside the bounds is corrected at once.
                 maximum: 2147483647
                 minimum: 1
                 type: integer
               messagesPerReplica:
                 default: 5
-                description: The backlog for each replica.
+                description: The backlog for each replica. Use 1 for long jobs.
                 maximum: 2147483647
                 minimum: 1
                 type: integer
               targetWait:
-                description: How long a message may wait for a consumer. It takes the place of messagesPerReplica.
+                description: How long a message may wait for a consumer; at least 5s. messagesPerReplica then applies
+                  only while rates are unknown.
                 maxLength: 64
                 type: string
                 x-kubernetes-validations:
@@ -337,13 +339,14 @@ spec:
                     || timestamp((self.contains(''d'') ? int(self.split(''d'')[0]) : 0) * 86400) + duration(''0s''
                     + self.substring(self.indexOf(''d'') + 1)) >= timestamp(0) + duration(''5s'')'
               ratePerReplica:
-                description: Messages a second that one replica handles, if you know it.
+                description: Messages a second that one replica handles, such as 20 or 0.25.
                 type: number
                 x-kubernetes-validations:
                 - message: 'must be from 0.0001 to 1000000 messages a second: for jobs of 4 s, write 0.25'
                   rule: self >= 0.0001 && self <= 1000000.0
               activationThreshold:
-                description: Start from zero replicas only when the backlog is above this. 0 by default.
+                description: Start from zero replicas only when the backlog is above this. 0 by default. Fewer messages
+                  wait until more arrive.
                 maximum: 2147483647
                 minimum: 0
                 type: integer
@@ -412,6 +415,7 @@ spec:
                 type: array
               pauseOnFailures:
                 description: Go to zero while most deliveries fail, so that an outage does not use up the backlog.
+                  {} turns it on.
                 properties:
                   ratio:
                     default: 0.9
@@ -447,7 +451,7 @@ spec:
                 type: integer
               scaleDownDelay:
                 default: 5m
-                description: Scale down only to the highest count wanted in this window.
+                description: Scale down only to the highest count wanted in this window. At least 15s.
                 maxLength: 64
                 type: string
                 x-kubernetes-validations:
@@ -458,7 +462,8 @@ spec:
                     || timestamp((self.contains(''d'') ? int(self.split(''d'')[0]) : 0) * 86400) + duration(''0s''
                     + self.substring(self.indexOf(''d'') + 1)) >= timestamp(0) + duration(''15s'')'
               fallbackReplicas:
-                description: The fewest replicas once depth has been unknown for 30 s. By default the count is kept.
+                description: The fewest replicas once depth has been unknown for 30 s; at most maxReplicas. By default
+                  the count is kept.
                 maximum: 2147483647
                 minimum: 0
                 type: integer
@@ -534,7 +539,7 @@ spec:
                 - type
                 x-kubernetes-list-type: map
               replicas:
-                description: The replicas that the workload has.
+                description: The pods that the workload has, running or not, or the active Jobs.
                 type: integer
               desiredReplicas:
                 description: The replicas that Warren wants.
@@ -543,7 +548,8 @@ spec:
                 description: The replicas that are ready, if the workload tells.
                 type: integer
               ratePerReplica:
-                description: 'With targetWait: the messages a second that one replica was seen to handle.'
+                description: 'With targetWait: the messages a second that one replica was seen to handle. It is
+                  rewritten when it has been 25% off for 20 s.'
                 type: number
               peakThroughput:
                 description: 'With targetWait: where throughput was best, once more replicas were seen not to help.'
