@@ -113,6 +113,7 @@ chaos: $(DEV) ## Inject FAULTS=200 faults in MINUTES=30 minutes
 
 drill: $(DEV) ## Bring about each fault beside a real Prometheus, one at a time or TOGETHER=20
 	$(BIN)/python -m tools.drill --rabbitmq $(RABBITMQ) --together $(or $(TOGETHER),1)
+	WARREN_DRILL=1 $(BIN)/pytest tests/integration/docs/test_tutorial.py -k failing-jobs
 
 fuzz: $(DEV) ## Feed the parsers and an operator with random input from SEED=1
 	WARREN_FUZZ_LONG=1 WARREN_FUZZ_SEED=$(SEED) $(BIN)/pytest tests/fuzz -rP --timeout=1200

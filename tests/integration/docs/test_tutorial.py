@@ -1,4 +1,4 @@
-"""Types each command of the tutorial into one shell, beside a real `warren sandbox`, and compares what it prints."""
+"""Types each command of a guide into one shell, beside a real `warren sandbox`, and compares what it prints."""
 
 import os
 import re
@@ -13,7 +13,8 @@ from tests.support import eventually
 from tests.support.commands import environment
 from warren.sandbox import Process
 
-PAGE = Path(__file__).parents[3] / "docs/starting/tutorial.md"
+DOCS = Path(__file__).parents[3] / "docs"
+IN_THE_DRILL = pytest.mark.skipif(not os.environ.get("WARREN_DRILL"), reason="make drill follows this guide")
 STEP = re.compile(r"^\$ (?P<command>.*\n(?:> .*\n)*)(?P<output>(?:(?!\$ |```).*\n)*)", re.MULTILINE)
 # A reader takes a few seconds between commands. Those that change nothing are repeated instead.
 ONLY_LOOKS = re.compile(r"kubectl get|warren status|warren dlq list|cat worker|tail ")
@@ -26,9 +27,11 @@ def steady(output):
 
 
 @pytest.mark.slow
-def test_each_command_prints_what_the_tutorial_shows(tmp_path):
-    steps = [(step["command"].replace("\n> ", "\n"), step["output"]) for step in STEP.finditer(PAGE.read_text())]
-    assert len(steps) == PAGE.read_text().count("\n$ ") > 20
+@pytest.mark.parametrize("guide", ["starting/tutorial", pytest.param("guides/failing-jobs", marks=IN_THE_DRILL)])
+def test_each_command_prints_what_the_guide_shows(tmp_path, guide):
+    page = (DOCS / f"{guide}.md").read_text()
+    steps = [(step["command"].replace("\n> ", "\n"), step["output"]) for step in STEP.finditer(page)]
+    assert len(steps) == page.count("\n$ ") > 20
     env, printed, folder = environment(tmp_path), tmp_path / "printed", tmp_path / "empty"
     folder.mkdir()
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True, "bufsize": 1}
