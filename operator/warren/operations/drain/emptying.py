@@ -159,7 +159,7 @@ class Drain:
         elif place not in self.problems and not self.moved[place]:
             yield f"Waiting for {name!r}: it delays messages, holds dead letters, or has not been counted yet."
         if place in self.problems:
-            yield f"Going on without {name!r}."
+            yield f"Going on without {name!r}. {self.problems[place]}"
 
     @contextlib.asynccontextmanager
     async def _following(self, _title: str, transfer: Task, _limit: int | None) -> AsyncIterator[None]:
