@@ -5,6 +5,7 @@ from collections.abc import Iterable
 
 from warren.api.base import GROUP, Json
 from warren.api.conditions import Event, EventReason
+from warren.api.pod_references import read_by
 from warren.api.resource import Resource
 from warren.api.worker import WorkerSpec, mapping_at
 from warren.kube import deployments, resources
@@ -15,18 +16,6 @@ from warren.kube.workloads import NotScalable, find_plural
 ANNOTATION = f"{GROUP}/secret-changed"
 # Under Warren's usual name, the next apply of the Worker's template would take the annotation away, and roll again.
 _MANAGER = f"{FIELD_MANAGER}-secrets"
-_REFERENCES = {"secretKeyRef", "secretRef", "secret"}
-
-
-def reads_secret(part: object, name: str) -> bool:
-    """Whether a pod's spec names the Secret in `env`, `envFrom`, a volume or a projected volume."""
-    if isinstance(part, list):
-        return any(reads_secret(each, name) for each in part)
-    if not isinstance(part, dict):
-        return False
-    references = (value for key, value in part.items() if key in _REFERENCES and isinstance(value, dict))
-    is_named = any(name in (each.get("name"), each.get("secretName")) for each in references)
-    return is_named or reads_secret(list(part.values()), name)
 
 
 async def roll(kube: Kube, workers: Iterable[Resource[WorkerSpec]], secret: str, change: str) -> None:
@@ -61,7 +50,7 @@ async def _roll_one(kube: Kube, worker: Resource[WorkerSpec], spec: WorkerSpec, 
     live = await kube.get(where)
     if live is None or not (target or deployments.owner_of(live) == worker.uid):
         return None
-    if not reads_secret(live.get("spec"), secret):
+    if ("Secret", secret) not in read_by(live.get("spec")):
         return None
     if target and (target.api_version, target.kind) != ("apps/v1", "Deployment"):
         return _restart_needed(secret, f"it may only scale {target.kind} {target.name}")

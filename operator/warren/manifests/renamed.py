@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator, Sequence
 
+from warren.api.pod_references import read_by
 from warren.api.resource import Problem
 from warren.api.user import UserSpec
 from warren.api.worker import WorkerSpec, mapping_at
@@ -12,22 +13,6 @@ from warren.manifests.lint import Finding, Severity
 from warren.topology.kinds.accounts import secret_name
 
 _HASH = re.compile(r"-[2456789bcdfghkmt]{10}\Z")
-_KINDS = {
-    **dict.fromkeys(("configMap", "configMapRef", "configMapKeyRef"), "ConfigMap"),
-    **dict.fromkeys(("secret", "secretRef", "secretKeyRef"), "Secret"),
-}
-
-
-def _named_in(value: object) -> Iterator[tuple[str, str]]:
-    if isinstance(value, list):
-        for each in value:
-            yield from _named_in(each)
-    elif isinstance(value, dict):
-        for key, each in value.items():
-            if key in _KINDS and isinstance(each, dict):
-                yield _KINDS[key], str(each.get("name") or each.get("secretName"))
-            else:
-                yield from _named_in(each)
 
 
 def check_renamed(layout: Layout, others: Sequence[Document]) -> Iterator[Finding]:
@@ -40,7 +25,7 @@ def check_renamed(layout: Layout, others: Sequence[Document]) -> Iterator[Findin
             continue
         prefixes = [worker.name[:end] for end in range(len(worker.name))]
         path = ("spec", "template" if worker.spec.template else "jobTemplate")
-        for kind, name in sorted(set(_named_in(worker.spec.pod_spec)) - present):
+        for kind, name in sorted(set(read_by(worker.spec.pod_spec)) - present):
             if renamed := next(filter(None, (by_stem.get((kind, prefix + name)) for prefix in prefixes)), None):
                 remedy = "with kustomize, add Warren's component" + (
                     "" if _HASH.search(renamed) or kind != "Secret" else ", and a stand-in if a User writes the Secret"

@@ -2,8 +2,8 @@ import pytest
 
 from tests.support.topology import parsed
 from warren.api.endpoint import Endpoint
+from warren.api.pod_references import read_by
 from warren.broker.grants import missing_grant
-from warren.kube.rolling import reads_secret
 from warren.topology.kinds.accounts import binding_secret, may_write_secret
 
 
@@ -60,4 +60,4 @@ def test_a_refused_right_names_the_field_that_gives_it(refused, remedy):
     ],
 )
 def test_which_pods_read_a_secret(pod, expected):
-    assert reads_secret(pod, "s") is expected
+    assert (("Secret", "s") in read_by(pod)) is expected
