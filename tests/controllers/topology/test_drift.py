@@ -1,5 +1,7 @@
 """What is changed behind Warren's back comes back, and nothing else is written."""
 
+import itertools
+
 import pytest
 
 from tests.support import eventually, resource, stays
@@ -130,6 +132,20 @@ def test_drift_is_repaired_long_before_the_resync_with_no_more_rights(make_world
     written = len(proxy.writes)
     wait_glances()
     assert proxy.writes[written:] == []
+
+
+def test_a_deleted_policy_is_back_after_one_reading_and_waits_for_no_status(make_world, proxy, kube_proxy):
+    world = make_world(broker={"managementUrl": proxy.url, "resyncInterval": "1h"})
+    world.settle(resource("Queue", "jobs"))
+    stays(lambda: world.queue("jobs").get("policy"), 5)
+    proxy.requests.clear()
+    with kube_proxy.hang(method="PATCH"):
+        world.api.delete("policies", world.vhost, policy_of(world, "jobs")["name"])
+        eventually(lambda: world.queue("jobs").get("policy"), timeout=1.5)
+        until_written = itertools.takewhile(lambda request: request.method != "PUT", proxy.requests)
+        assert sum(request.path.startswith("/api/exchanges/") for request in until_written) == 1
+    wait_event(world, "jobs", "Repaired", "policy of queue 'jobs'")
+    world.wait_ready("Queue", "jobs")
 
 
 def test_a_loss_is_not_ready_until_it_is_repaired(watched, proxy):

@@ -78,7 +78,7 @@ class TopologyController:
         self.refusals = Refusals(context, finalizers)
         self._readings = readings
         self.queue: WorkQueue[Scope] = WorkQueue("pass of", self._handle)
-        self.drift = DriftWatch(context.brokers, self._passes_of, self.queue.add)
+        self.drift = DriftWatch(context.brokers, self._passes_of, self._drifted)
         self.secrets = SecretWatch(context, self._secrets_of, self.queue.add)
         finalizers.history_of = self._history_of
 
@@ -103,6 +103,10 @@ class TopologyController:
     def _secrets_of(self, broker: Ref) -> SecretVersions | None:
         state = self._states.get(Scope(broker, None))
         return state.memory.secrets if state else None
+
+    def _drifted(self, scope: Scope, is_damaged: bool) -> None:
+        self._states[scope].memory.is_damaged |= is_damaged
+        self.queue.add(scope)
 
     def _history_of(self, resource: Resource[Any]) -> PassHistory:
         state = self._states.get(members.scope_of(self._context, resource))

@@ -16,8 +16,9 @@ from warren.operations.gather.members import Scope
 from warren.runtime.controllers.broker import BrokerController
 from warren.runtime.workqueue import WorkQueue
 from warren.topology.model.objects import Policy
+from warren.topology.policies.shared import prefix
 
-INTERVAL = 1.5
+INTERVAL = 1.0
 SHARE_OF_TIME = 0.05
 # The share holds on average. Passes may run this far ahead of it, so that a few deletions in a row need not wait.
 AHEAD_SECONDS = 60.0
@@ -53,14 +54,21 @@ class _Seen:
     exchanges: FallingCount = field(default_factory=FallingCount)
 
 
+def _has_lost_any(broker_id: str, last: LastPass, policies: Mapping[str, Policy]) -> bool:
+    return any(policies.get(name) != was for name, was in last.policies.items() if name.startswith(prefix(broker_id)))
+
+
 class DriftWatch:
-    """`passes` gives a Broker's vhosts with their last pass, or with None while one runs."""
+    """`passes` gives a Broker's vhosts with their last pass, or with None while one runs.
+
+    `wake` is also told whether one of Warren's own policies has changed, which the pass will have to write again.
+    """
 
     def __init__(
         self,
         brokers: BrokerController,
         passes: Callable[[Ref], Mapping[str, LastPass | None]],
-        wake: Callable[[Scope], None],
+        wake: Callable[[Scope, bool], None],
     ) -> None:
         self._brokers = brokers
         self._passes = passes
@@ -88,6 +96,7 @@ class DriftWatch:
         for vhost, last in passes.items():
             has_changed = last and policies[vhost] not in (last.policies, seen.policies.get(vhost))
             if fewer_queues or fewer_exchanges or has_changed:
-                self._wake(Scope(broker, vhost))
+                is_damaged = bool(last and has_changed and _has_lost_any(connection.id, last, policies[vhost]))
+                self._wake(Scope(broker, vhost), is_damaged)
         seen.policies = policies
         return INTERVAL

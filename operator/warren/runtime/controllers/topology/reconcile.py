@@ -1,5 +1,6 @@
 """One pass: read the resources and the broker, converge, and report. It is the live broker of `topology.converge`."""
 
+import asyncio
 import functools
 import logging
 import math
@@ -65,6 +66,8 @@ class Memory:
     idle_since: dict[Key, float] = field(default_factory=dict)
     draining: Collection[Key] = ()
     rerouted: set[Key] = field(default_factory=set)
+    is_damaged: bool = False
+    """Whether one of Warren's policies was seen to be deleted or changed since the last pass."""
     risks: RiskWatch = field(default_factory=RiskWatch)
     starts: StartWatch = field(default_factory=StartWatch)
     deleted: DeletedQueues = field(default_factory=DeletedQueues)
@@ -116,8 +119,9 @@ class Pass:
         self._progress = Progress(rerouted=memory.rerouted, in_doubt=recent)
         self._kube_error: KubeError | None = None
         self._until = math.inf
+        self._telling_losses: asyncio.Task[bool] | None = None
         self.reading_took = 0.0
-        self.ran_out_of_time = self._has_prepared = self._has_relisted = self._has_declared = False
+        self.ran_out_of_time = self._has_relisted = self._has_declared = False
 
     async def run(self) -> Plan:
         """Raises BrokerError if a read fails or a write gets no answer, and reports nothing then."""
@@ -132,6 +136,7 @@ class Pass:
             memory.secrets = credentials.versions
         finally:
             memory.in_doubt_since = _keep_clocks(memory.in_doubt_since, self._progress.in_doubt)
+            await self._finish_telling_losses()
         if not plan.steps:
             memory.starts.converged()
         if self._has_declared:
@@ -152,15 +157,23 @@ class Pass:
         self._reader.finish()
         return plan
 
+    async def _finish_telling_losses(self) -> None:
+        """Or it could overwrite what the pass reports at its end."""
+        if self._telling_losses:
+            if (task := asyncio.current_task()) and task.cancelling():
+                self._telling_losses.cancel()
+            await self._telling_losses
+
     def changed_vhosts(self) -> list[str]:
         return [key.name for key in self._progress.written if key.kind == "vhost"]
 
     async def _first_plan(self) -> Plan:
         memory, claims = self._memory, await self._reader.claims()
         await self._read_clocks(claims)
-        # An edit nearly always writes, so it catches up first and spares itself a second read.
+        # An edit or a repair nearly always writes, so it catches up first and spares itself a second read.
         edited = any(_is_edit(desired) and desired.resource.ref not in claims.refused for desired in claims.staying)
-        if edited:
+        will_write, memory.is_damaged = edited or memory.is_damaged, False
+        if will_write:
             await self._broker.catch_up(_likely_binding(claims))
         types = kinds.types_read_for(desired.resource for desired in (*claims.staying, *claims.leaving))
         snapshot = await with_contents(self._management, await self._broker.read(types), claims)
@@ -179,7 +192,7 @@ class Pass:
         plan = Plan(DesiredState(claims, snapshot), self._progress)
         if (
             plan.steps
-            and not edited
+            and not will_write
             and (plan.state.shared_policies.own or any(d.resource.owned for d in claims.staying))
         ):
             declared = (binding for d in plan.state.active for binding in (d.fallback_binding, *d.bindings) if binding)
@@ -210,9 +223,9 @@ class Pass:
         if clock.monotonic() >= self._until:
             self.ran_out_of_time = True
             return None
-        if not self._has_prepared:
-            self._has_prepared = True
-            await self._kube(self._report.losses(plan))
+        if not self._telling_losses:
+            # Beside the repair, so that a queue is not left without its policy until the API server has answered.
+            self._telling_losses = asyncio.create_task(self._kube(self._report.losses(plan)))
         while snapshot := await self._broker.read_after_reconnect(plan.snapshot):
             plan = plan.again(snapshot)
         if removes(plan.steps):
