@@ -18,6 +18,7 @@ from tests.tools import CHART, ROOT
 from warren.api import crd
 from warren.api.conditions import Reason, Verdict
 from warren.api.kinds import KINDS
+from warren.audit import reasons as audit
 from warren.cli.main import app
 
 BLOCK = re.compile(r"^(<!-- generated: (?P<request>.+) -->\n)(?s:.*?)^(<!-- end -->)$", re.MULTILINE)
@@ -86,17 +87,21 @@ def kinds():
     return _table(("Kind", "Short name", "What it is"), rows)
 
 
-def _meanings(enum):
-    """Each member with the docstring below it. A paragraph is one cause, and becomes a line of its cell."""
-    body = ast.parse(inspect.getsource(enum)).body[0].body
+def _docstrings(owner, names):
+    """The docstring below each of these names in a class or a module. Each paragraph becomes a line of a cell."""
+    body = ast.parse(inspect.getsource(owner)).body
     written = {
         member.targets[0].id: inspect.cleandoc(below.value.value)
-        for member, below in pairwise(body)
+        for member, below in pairwise(body[0].body if inspect.isclass(owner) else body)
         if isinstance(member, ast.Assign) and isinstance(below, ast.Expr)
     }
-    if missing := [member.name for member in enum if member.name not in written]:
-        raise SystemExit(f"Give {', '.join(missing)} of {enum.__name__} a docstring. The manual is made from them.")
-    return {each: "<br>".join(" ".join(p.split()) for p in written[each.name].split("\n\n")) for each in enum}
+    if missing := [name for name in names if name not in written]:
+        raise SystemExit(f"Give {', '.join(missing)} in {owner.__name__} a docstring. The manual is made from them.")
+    return ["<br>".join(" ".join(part.split()) for part in written[name].split("\n\n")) for name in names]
+
+
+def _meanings(enum):
+    return dict(zip(enum, _docstrings(enum, enum.__members__), strict=True))
 
 
 def reasons(enum):
@@ -111,6 +116,15 @@ def conditions():
         if reason is not Reason.READY
     )
     return _table(("Reason", "Sets", "Cause, and what to do"), rows)
+
+
+def findings():
+    named = {name: value for name, value in vars(audit).items() if isinstance(value, audit.Reason)}
+    rows = (
+        (f"`{reason.name}`", reason.severity.capitalize(), f"{meaning} {_plain(reason.remedy)}")
+        for reason, meaning in zip(named.values(), _docstrings(audit, named), strict=True)
+    )
+    return _table(("Reason", "Severity", "Meaning, and what to do"), rows)
 
 
 def _commands(context):
@@ -150,7 +164,7 @@ def alerts():
     return _table(("Alert", "Fires after", "Severity"), rows)
 
 
-PARTS = {part.__name__: part for part in (fields, status, kinds, reasons, conditions, commands, alerts)}
+PARTS = {part.__name__: part for part in (fields, status, kinds, reasons, conditions, findings, commands, alerts)}
 
 
 def _filled(block):

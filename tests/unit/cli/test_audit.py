@@ -1,7 +1,6 @@
 """`warren audit` of a definitions file. tests/integration/cli/test_audit.py holds its findings to real brokers."""
 
 import json
-from pathlib import Path
 
 import pytest
 
@@ -159,8 +158,3 @@ def test_no_password_or_hash_is_printed_and_a_name_cannot_steer_the_terminal(war
 def test_a_file_that_cannot_be_read_whole_gives_no_findings(warren, content, message):
     result = warren("audit", content)
     assert (result.code, result.out) == (1, "") and message in result.err
-
-
-def test_the_manual_explains_each_reason():
-    manual = (Path(__file__).parents[3] / "docs/guides/audit.md").read_text()
-    assert [each.name for each in REASONS if f"`{each.name}`" not in manual] == []
