@@ -28,6 +28,11 @@ demo: $(VENV)/.sandbox ## Play a tour on local servers
 sandbox: $(VENV)/.sandbox ## Start Kubernetes, RabbitMQ and the operator on loopback
 	$(BIN)/warren sandbox
 
+SHOP := PATH="$(abspath $(BIN)):$$PATH" warren sandbox --apply tools/dashboard/shop.yaml --run-workers -- python -m tools.dashboard
+
+dashboard: $(VENV)/.sandbox ## Open the web pages on a busy shop in the sandbox
+	$(SHOP)
+
 ##@ Check a change
 
 # Most integration tests wait on a broker's timers, so more test processes than cores pay off.
@@ -50,7 +55,7 @@ lint: $(DEV) ## Run ruff, mypy and import-linter
 
 ifeq ($(shell command -v npm)$(WARREN_REQUIRE_BROWSER),)
 lint-web:
-	@echo "Skipped the checks of web/: they need Node.js 20 or newer, with npm."
+	@echo "Skipped the checks of web/: they need Node.js 18 or newer, with npm."
 else
 lint-web: web/node_modules/.installed ## Lint and type-check the dashboard's pages, and fail if their build is stale
 	cd web && npx biome check --error-on-warnings . && npx tsc && node build.js --check
@@ -66,8 +71,12 @@ IMAGE ?= warren
 manifests: $(DEV) ## Write crds/, the chart's copy of them, deploy/warren.yaml and the manual's reference
 	$(BIN)/python -m tools.manifests
 
-web: web/node_modules/.installed ## Format web/, and build the dashboard's pages from it (needs Node.js 20)
+web: web/node_modules/.installed ## Format web/, and build the dashboard's pages from it (needs Node.js)
 	cd web && npx biome format --write . && node build.js
+
+screenshots: $(DEV) ## Photograph each page of the dashboard into build/screenshots, and renew the manual's picture
+	$(SHOP) --screenshots build/screenshots
+	cp build/screenshots/overview-light-wide.png docs/guides/dashboard.png
 
 pins: ## Pin the image's dependencies to the newest that pyproject.toml allows
 	$(PYTHON) -m venv --clear build/pins
@@ -95,6 +104,9 @@ CLIENT_LISTS := tests/integration/clients
 
 upgrade: $(DEV) ## Upgrade from each release, with messages in every place (needs the git history)
 	WARREN_UPGRADE=1 $(BIN)/pytest tests/compatibility/test_upgrade.py --verbose --timeout=900 $(PYTEST_ARGS)
+
+browser: $(DEV) ## Run all the dashboard's tests in Chromium
+	WARREN_BROWSER_LONG=1 WARREN_REQUIRE_BROWSER=1 $(BIN)/pytest tests/integration/dashboard $(PYTEST_ARGS)
 
 e2e: $(DEV) ## Run the chart with real pods, on NODE=local (root on Debian) or NODE=kind
 	$(BIN)/pytest tests/e2e --node=$(NODE) --exitfirst --verbose --timeout=1800
@@ -190,6 +202,9 @@ bench-sandbox: $(DEV) ## Starting the sandbox for a command
 
 bench-dead-letters: $(DEV) ## Dead letters and retries a second among 1,000 Queues
 	$(BIN)/python -m benchmarks.dead_letters
+
+bench-dashboard: $(DEV) ## The web pages with 1,000 Queues and 100,000 dead letters (needs Chromium)
+	$(BIN)/python -m benchmarks.dashboard
 
 bench-retries: $(DEV) ## Retries through wait queues
 	$(BIN)/python -m benchmarks.retries

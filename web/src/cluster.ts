@@ -1,7 +1,7 @@
 /** The server's state, with what the pages look up in it. */
 
 import { pathOf } from "./address";
-import type { Diagnosis, Problem, QueueRow, State, WorkerRow } from "./types";
+import type { Diagnosis, Finding, Problem, QueueRow, State, Tone, WorkerRow } from "./types";
 
 export class Cluster {
   readonly queues: Map<string, QueueRow>;
@@ -22,6 +22,11 @@ export class Cluster {
 
   problemsOf(kind: string, resource: { namespace: string | null; name: string | null }): Problem[] {
     return this.problems.get(`${kind} ${pathOf(resource)}`) ?? [];
+  }
+
+  /** A risk may lose messages one day. Any other problem is happening now. */
+  toneOf({ reason, followsFrom }: Finding): Tone {
+    return followsFrom ? "plain" : this.state.riskReasons.includes(reason) ? "warn" : "bad";
   }
 
   /** The rows of the queues that a Worker follows. */

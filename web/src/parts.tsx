@@ -2,10 +2,10 @@
 
 import type { ComponentChildren } from "preact";
 import { useEffect, useState } from "preact/hooks";
+import type { Cluster } from "./cluster";
 import { duration, moment, now, number, secondsOf } from "./format";
-import type { Count, Finding, QueueRow } from "./types";
+import type { Count, Finding, QueueRow, Tone } from "./types";
 
-export type Tone = "good" | "bad" | "warn" | "plain";
 type Children = { children?: ComponentChildren };
 
 /** Renders again each second, for texts that tell an age. */
@@ -27,9 +27,9 @@ export function useTitle(title: string): void {
 export const Pill = ({ tone, children }: { tone: Tone } & Children) => <span class={`pill ${tone}`}>{children}</span>;
 
 /** A resource's state, or else the first thing that is wrong with it. */
-export function Status({ status, problems }: { status: string; problems: Finding[] | undefined }) {
-  const reason = problems?.[0]?.reason;
-  if (reason) return <Pill tone="bad">{reason}</Pill>;
+export function Status({ cluster, status, problems }: { cluster: Cluster; status: string; problems: Finding[] }) {
+  const [problem] = problems;
+  if (problem) return <Pill tone={cluster.toneOf(problem)}>{problem.reason}</Pill>;
   return <Pill tone={status === "Ready" ? "good" : "plain"}>{status}</Pill>;
 }
 

@@ -2,6 +2,8 @@
 
 export type Count = number | null;
 
+export type Tone = "good" | "bad" | "warn" | "plain";
+
 export interface Finding {
   reason: string;
   message: string;
@@ -92,19 +94,12 @@ export interface State {
   /** Why the last reading failed. The diagnosis is then an earlier one. */
   failure: string | null;
   diagnosis: Diagnosis | null;
+  riskReasons: string[];
   vhosts: { broker: string; vhost: string }[];
 }
 
 export type SeriesName =
-  | "ready"
-  | "unacknowledged"
-  | "delayed"
-  | "deadLetters"
-  | "rateIn"
-  | "rateOut"
-  | "failureRatio"
-  | "replicas"
-  | "consumers";
+  "ready" | "unacknowledged" | "delayed" | "rateIn" | "rateOut" | "failureRatio" | "replicas" | "consumers";
 
 export interface Marker {
   at: number;

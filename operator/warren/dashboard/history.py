@@ -11,16 +11,13 @@ from warren.diagnosis.report import QueueRow
 MOST_SAMPLES = 480
 RECENT_SECONDS = 300
 _RECENT_POINTS = 24
-_SERIES = (
-    *("ready", "unacknowledged", "delayed", "deadLetters"),
-    *("rateIn", "rateOut", "failureRatio", "replicas", "consumers"),
-)
+_SERIES = ("ready", "unacknowledged", "delayed", "rateIn", "rateOut", "failureRatio", "replicas", "consumers")
 _WIDTH = len(_SERIES)
 
 
 def figures_of(row: QueueRow) -> Sequence[float | None]:
     counts = [worker.replicas for worker in row.workers if worker.replicas is not None]
-    depths = row.ready, row.unacknowledged, row.delayed, row.dead_letters
+    depths = row.ready, row.unacknowledged, row.delayed
     return (*depths, row.rate_in, row.rate_out, row.failure_ratio, sum(counts) if counts else None, row.consumers)
 
 

@@ -9,6 +9,7 @@ from warren import clock
 from warren.api.base import Json
 from warren.api.kinds import QUEUE, WORKER
 from warren.api.resource import Ref
+from warren.api.risks import RiskReason
 from warren.dashboard.history import History, figures_of
 from warren.dashboard.replies import EXPECTED_ERRORS, as_json, encode, explain
 from warren.diagnosis.facts import Facts
@@ -38,6 +39,7 @@ class Monitor:
         self._about = {
             "namespace": None if all_namespaces else session.namespace,
             "readOnly": read_only,
+            "riskReasons": list(RiskReason),
             "startedAt": clock.wall(),
         }
         self._diagnosis: Diagnosis | None = None

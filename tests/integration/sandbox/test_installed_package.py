@@ -48,6 +48,7 @@ def test_a_git_url_gives_the_same_wheel_as_the_checkout(tmp_path):
     run(*git, "commit", "--no-gpg-sign", "--no-verify", "-m", "All")
     from_git = contents(build(f"git+{source.as_uri()}", tmp_path / "git"))
     assert "warren/sandbox/examples/worker.py" in from_git
+    assert {"warren/dashboard/static/app.js", "warren/dashboard/static/licenses.txt"} <= set(from_git)
     assert from_git == contents(build(ROOT, tmp_path / "checkout"))
 
 

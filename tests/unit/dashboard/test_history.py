@@ -4,7 +4,7 @@ from warren.dashboard.history import MOST_SAMPLES, History
 def history_of(depths):
     history = History()
     for index, depth in enumerate(depths):
-        history.add(5.0 * index, [depth, *[0] * 8])
+        history.add(5.0 * index, [depth, *[0] * 7])
     return history
 
 

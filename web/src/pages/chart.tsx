@@ -76,7 +76,7 @@ export function Chart(props: Props) {
           y: { range: (_, __, highest) => [0, kind.isShare ? 1 : Math.max(2, (highest ?? 0) * 1.1)] },
         },
         axes: [
-          { ...axis, size: 26, space: 90, grid: { show: false }, values: (_, times) => times.map(moment) },
+          { ...axis, size: 26, space: 62, grid: { show: false }, values: (_, times) => times.map(moment) },
           {
             ...axis,
             size: 48,
@@ -120,10 +120,17 @@ export function Chart(props: Props) {
 
   const [start, end] = props.range;
   useEffect(() => {
-    plot.current?.setData([history.at, ...kind.lines.map((line) => history[line.name])], false);
+    // Lines that never leave zero would cover the first one.
+    const drawn = ({ name }: { name: SeriesName }, index: number) =>
+      index && !history[name].some(Boolean) ? history[name].map(() => null) : history[name];
+    plot.current?.setData([history.at, ...kind.lines.map(drawn)], false);
     plot.current?.setScale("x", { min: start, max: end });
   }, [history, kind, start, end]);
 
+  const pointedAt = kind.isStepped && pointed !== null ? history.at[pointed] : undefined;
+  const near = props.markers.filter(
+    ({ at }) => pointedAt && Math.abs(at - pointedAt) < Math.max(5, (end - start) / 60),
+  );
   const legend = (
     <span class="legend">
       {pointed !== null && <span>{moment(history.at[pointed] ?? null)}</span>}
@@ -137,7 +144,10 @@ export function Chart(props: Props) {
   );
   return (
     <Card title={kind.title} aside={legend}>
-      <div class="chart" ref={box} />
+      <div class="plot">
+        {near.length > 0 && <p class="chart-note">{near.map((marker) => marker.text).join(" · ")}</p>}
+        <div class="chart" ref={box} />
+      </div>
     </Card>
   );
 }

@@ -57,7 +57,7 @@ export function DeadLettersIndex({ cluster, query }: { cluster: Cluster; query: 
         <h1>Dead letters</h1>
         <Filters cluster={cluster} query={query} />
       </div>
-      <Card title="Queues and exchanges with messages set aside">
+      <Card title="Where they are">
         {rows.length ? (
           <Table parameter="order" query={query} columns={COLUMNS} rows={rows} />
         ) : (

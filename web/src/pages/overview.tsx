@@ -42,7 +42,7 @@ function queueColumns(cluster: Cluster): Column<QueueRow>[] {
     {
       title: "Status",
       value: (row) => problems(row)[0]?.reason ?? row.status,
-      cell: (row) => <Status status={row.status} problems={problems(row)} />,
+      cell: (row) => <Status cluster={cluster} status={row.status} problems={problems(row)} />,
     },
     { ...figure("Ready", (row) => row.ready), optional: false },
     {
@@ -80,7 +80,7 @@ export function workerColumns(cluster: Cluster): Column<WorkerRow>[] {
     {
       title: "Status",
       value: (row) => row.status,
-      cell: (row) => <Status status={row.status} problems={cluster.problemsOf("Worker", row)} />,
+      cell: (row) => <Status cluster={cluster} status={row.status} problems={cluster.problemsOf("Worker", row)} />,
     },
     {
       title: "Queues",
@@ -186,7 +186,7 @@ export function Overview({ cluster, query }: { cluster: Cluster; query: URLSearc
       )}
       <div class="stats">
         <Stat
-          label="Ready messages"
+          label="Ready"
           value={number(sum(work.map((row) => row.ready)))}
           hint={`in ${counted(work.length, "queue")}`}
         />

@@ -40,7 +40,7 @@ export function Problems({ cluster, problems }: { cluster: Cluster; problems: Pr
             <FindingItem
               key={`${first.kind} ${pathOf(first)} ${first.reason}`}
               finding={first}
-              tone={first.followsFrom ? "plain" : "bad"}
+              tone={cluster.toneOf(first)}
               action={!others.length && <Shortcut cluster={cluster} problem={first} />}
             >
               <span class="names">

@@ -19,7 +19,6 @@ const CHARTS: ChartKind[] = [
       { name: "ready", label: "Ready", color: "accent" },
       { name: "unacknowledged", label: "Unacked", color: "teal" },
       { name: "delayed", label: "Retrying", color: "violet" },
-      { name: "deadLetters", label: "Dead", color: "warn" },
     ],
   },
   {
@@ -183,7 +182,7 @@ export function QueuePage({ cluster, query, namespace, name }: { cluster: Cluste
       <div class="title">
         <div>
           <h1>
-            {name} <Status status={row.status} problems={own} />
+            {name} <Status cluster={cluster} status={row.status} problems={own} />
           </h1>
           <p class="muted">
             Queue in namespace {namespace} · <code>{row.queue}</code> in vhost <code>{row.vhost ?? UNKNOWN}</code> of
@@ -211,9 +210,9 @@ export function QueuePage({ cluster, query, namespace, name }: { cluster: Cluste
         </Card>
       )}
       <div class="stats">
-        <Stat label="Ready" value={number(row.ready)} hint={`${number(row.unacknowledged)} unacknowledged`} />
+        <Stat label="Ready" value={number(row.ready)} hint={`${number(row.unacknowledged)} unacked`} />
         <Stat label="Time to drain" {...timeToDrain(row)} />
-        <Stat label="Finished a second" value={rate(row.rateOut)} hint={`${rate(row.rateIn)} arriving`} />
+        <Stat label="Finished/s" value={rate(row.rateOut)} hint={`${rate(row.rateIn)} arriving`} />
         <Stat
           label="Failing"
           value={percent(row.failureRatio)}

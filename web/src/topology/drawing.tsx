@@ -34,7 +34,7 @@ function caption(cluster: Cluster, node: GraphNode): string {
 function Node({ cluster, node, at, classes }: { cluster: Cluster; node: GraphNode; at: Point; classes: string }) {
   const [problem] = problemsOn(cluster, node);
   const { width, height } = NODE;
-  const flags = `${problem ? "troubled" : ""} ${node.declared ? "" : "undeclared"} ${node.messages ? "filled" : ""}`;
+  const flags = `${problem ? cluster.toneOf(problem) : ""} ${node.declared ? "" : "undeclared"} ${node.messages ? "filled" : ""}`;
   const reason = shortened(problem?.reason ?? "", 24);
   return (
     <a
@@ -80,17 +80,23 @@ export function Drawing({
   const structure = JSON.stringify([[...shown], graph.edges]);
   const layout = useMemo(() => layOut(graph, shown), [structure]);
   const box = useRef<HTMLDivElement>(null);
-  const [room, setRoom] = useState(0);
+  const [room, setRoom] = useState({ width: 0, height: 0 });
   const [zoom, setZoom] = useState<number | null>(null);
   useEffect(() => {
-    const resized = new ResizeObserver(() => setRoom(box.current?.clientWidth ?? 0));
-    if (box.current) resized.observe(box.current);
+    const element = box.current;
+    if (!element) return;
+    const resized = new ResizeObserver(() =>
+      setRoom({ width: element.offsetWidth, height: Number.parseFloat(getComputedStyle(element).maxHeight) }),
+    );
+    resized.observe(element);
     return () => resized.disconnect();
   }, []);
   useEffect(() => {
-    if (focus && room) box.current?.querySelector(".focused")?.scrollIntoView({ block: "nearest", inline: "nearest" });
-  }, [focus, room]);
-  const scale = zoom ?? Math.min(1.1, Math.max(SMALLEST_FIT, (room - 2) / layout.width));
+    if (focus && room.width)
+      box.current?.querySelector(".focused")?.scrollIntoView({ block: "nearest", inline: "nearest" });
+  }, [focus, room.width]);
+  const fit = Math.min(1.1, (room.width - 2) / layout.width, (room.height - 2) / layout.height);
+  const scale = zoom ?? Math.max(SMALLEST_FIT, fit);
   const [litNodes, litEdges] = [new Set(graph.route?.nodes), new Set(graph.route?.edges)];
   const drag = (event: PointerEvent) => {
     if (event.buttons === 1 && event.pointerType === "mouse") box.current?.scrollBy(-event.movementX, -event.movementY);
@@ -124,12 +130,12 @@ export function Drawing({
             return (
               <g
                 key={index}
-                class={`edge ${edge.kind} ${litEdges.has(index) ? "lit" : ""} ${problem ? "troubled" : ""}`}
+                class={`edge ${edge.kind} ${litEdges.has(index) ? "lit" : ""} ${problem ? cluster.toneOf(problem) : ""}`}
               >
                 <title>{[...edge.label, problem?.message ?? ""].join("\n")}</title>
                 <path d={path} marker-end="url(#arrow)" />
                 {lines.map((line, row) => (
-                  <text key={row} x={label.x} y={label.y + (row - (lines.length - 1) / 2) * LINE_HEIGHT + 3.5}>
+                  <text key={row} x={label.x} y={label.y + (row + 1 - lines.length) * LINE_HEIGHT - 5}>
                     {line}
                   </text>
                 ))}
@@ -147,7 +153,7 @@ export function Drawing({
         <button type="button" aria-label="Zoom out" onClick={() => setZoom(Math.max(0.2, scale / 1.25))}>
           −
         </button>
-        <button type="button" onClick={() => setZoom(Math.min(1.1, (room - 2) / layout.width))}>
+        <button type="button" onClick={() => setZoom(fit)}>
           Fit
         </button>
         <button type="button" aria-label="Zoom in" onClick={() => setZoom(Math.min(3, scale * 1.25))}>

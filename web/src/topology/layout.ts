@@ -3,7 +3,7 @@
 import dagre from "@dagrejs/dagre";
 import type { Graph, GraphEdge } from "../types";
 
-export const NODE = { width: 176, height: 54 };
+export const NODE = { width: 184, height: 52 };
 export const LINE_HEIGHT = 14;
 export const MOST_NODES = 40;
 const MOST_EDGES = 160;
@@ -60,7 +60,7 @@ function curve([first, ...rest]: Point[]): string {
 
 export function layOut(graph: Graph, shown: Set<string>): Layout {
   const placed = new dagre.graphlib.Graph({ multigraph: true });
-  placed.setGraph({ rankdir: "LR", nodesep: 22, edgesep: 14, ranksep: 56, marginx: MARGIN, marginy: MARGIN });
+  placed.setGraph({ rankdir: "LR", nodesep: 18, edgesep: 14, ranksep: 130, marginx: MARGIN, marginy: MARGIN });
   const lit = new Set(graph.route?.edges);
   const edges = [...graph.edges.entries()]
     .filter(([, edge]) => shown.has(edge.start) && shown.has(edge.end))
@@ -71,7 +71,12 @@ export function layOut(graph: Graph, shown: Set<string>): Layout {
   for (const [index, edge] of edges.filter(([, each]) => each.start !== each.end)) {
     const lines = labelOf(edge);
     const width = 6.6 * Math.max(0, ...lines.map((line) => line.length));
-    placed.setEdge(edge.start, edge.end, { width, height: lines.length * LINE_HEIGHT, labelpos: "c" }, `${index}`);
+    placed.setEdge(
+      edge.start,
+      edge.end,
+      { width, height: Math.max(0, 2 * lines.length - 1) * LINE_HEIGHT, labelpos: "c" },
+      `${index}`,
+    );
   }
   dagre.layout(placed);
 
@@ -81,14 +86,14 @@ export function layOut(graph: Graph, shown: Set<string>): Layout {
     if (start === end) {
       const top = start.y - NODE.height / 2;
       const path = `M${start.x + 16} ${top}c4 -22 -36 -22 -32 -1`;
-      return [index, { path, label: { x: start.x, y: top - 25 } }] as const;
+      return [index, { path, label: { x: start.x, y: top - 17 } }] as const;
     }
     const { points, x, y, width } = placed.edge(edge.start, edge.end, `${index}`) as Point & {
       points: Point[];
       width: number;
     };
     const side = (Math.sign(end.x - start.x) * NODE.width) / 2;
-    // The line runs level for the width of its label.
+    // The line runs level under its label.
     const half = (Math.sign(side) * width) / 2;
     const between = points.slice(1, -1).flatMap((each) =>
       each.x === x

@@ -2,8 +2,7 @@ import { amend, changed, go, href, lettersHref, queueHref } from "../address";
 import { usePolled } from "../api";
 import type { Cluster } from "../cluster";
 import { counted, number } from "../format";
-import { Problems } from "../pages/problems";
-import { Card, Empty, Loading, Notice, useTitle } from "../parts";
+import { Card, Empty, FindingItem, Loading, Notice, useTitle } from "../parts";
 import type { Graph, GraphNode, Place, Subject } from "../types";
 import { Drawing, KIND_NAMES, problemsOn } from "./drawing";
 import { MOST_NODES, neighbourhood } from "./layout";
@@ -108,6 +107,9 @@ function Focus({ cluster, place, node }: { cluster: Cluster; place: Place; node:
             {[...facts, node.messages !== null && counted(node.messages, "message")].filter(Boolean).join(" · ")}
           </small>
         </div>
+        <a class="icon-button" aria-label="Close" href={changed({ focus: null })}>
+          ✕
+        </a>
         <div class="controls">
           {resource?.kind === "Queue" && (
             <a class="button" href={queueHref(resource)}>
@@ -123,7 +125,11 @@ function Focus({ cluster, place, node }: { cluster: Cluster; place: Place; node:
             ))}
         </div>
       </header>
-      {problems.length > 0 && <Problems cluster={cluster} problems={problems} />}
+      <ul class="findings">
+        {problems.map((each) => (
+          <FindingItem key={each.reason + each.message} finding={each} tone={cluster.toneOf(each)} />
+        ))}
+      </ul>
     </aside>
   );
 }
@@ -190,17 +196,19 @@ function Vhost({
           graph.route && <RouteResult {...graph.route} />
         )}
       </div>
-      {shown.size ? (
-        <Drawing
-          cluster={cluster}
-          graph={failure ? { ...graph, route: null } : graph}
-          shown={shown}
-          focus={chosen?.id ?? null}
-        />
-      ) : (
-        <Empty title="The message passes nothing that is drawn" />
-      )}
-      {chosen && <Focus cluster={cluster} place={place} node={chosen} />}
+      <div class="stage">
+        {shown.size ? (
+          <Drawing
+            cluster={cluster}
+            graph={failure ? { ...graph, route: null } : graph}
+            shown={shown}
+            focus={chosen?.id ?? null}
+          />
+        ) : (
+          <Empty title="The message passes nothing that is drawn" />
+        )}
+        {chosen && <Focus cluster={cluster} place={place} node={chosen} />}
+      </div>
       <footer class="legend">
         <span>
           <i class="stroke binding" /> Binding or consumer

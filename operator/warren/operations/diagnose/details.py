@@ -90,7 +90,7 @@ def settings_in_effect(flow: Flow, queue: Resource[Any]) -> list[SettingInEffect
         name = "extraPolicy" if key in (stated.get("extraPolicy") or ()) else policy_key(key).field
         if key.startswith("dead-letter-"):
             name = "deadLetter"
-        return f"the Queue's {name}, by Warren's policy" if name else "Warren's policy"
+        return f"the Queue's {name}" if name and name.partition(".")[0] in stated else "Warren's default"
 
     found = [SettingInEffect("type", entity.type, "the queue's declaration")]
     for key in sorted({*definition, *(imposed.definition if imposed else ()), *arguments}):

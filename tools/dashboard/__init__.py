@@ -1,0 +1,1 @@
+"""`make dashboard` and `make screenshots`: a busy shop in the sandbox, and the dashboard on it."""
