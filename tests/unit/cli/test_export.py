@@ -66,12 +66,19 @@ def test_the_broker_in_the_files_gives_the_id_the_priority_and_the_default_vhost
             [resource("Queue", "a"), resource("Queue", "b", brokerRef={"name": "other"})],
             "default/default, default/other",
         ),
+        ([resource("User", "u", permissions={"read": "*"})], "is not a regular expression"),
         ([resource("Broker", "default", rabbitmqClusterRef={"name": "mq"})], "nothing that is kept on a broker"),
     ],
 )
 def test_no_file_is_printed_that_would_not_do_what_the_manifests_say(warren, manifests, message):
     result = warren("export", manifests)
     assert (result.code, result.out) == (1, "") and message in result.err
+
+
+def test_a_user_that_is_meant_to_have_no_password_gets_none_and_no_note(warren):
+    manifests = [resource("User", "u", passwordless=True), secret("u-rabbitmq", password="sesame")]
+    result = warren("export", manifests, "--secrets")
+    assert json.loads(result.out)["users"][0]["password_hash"] == "" and "has no password" not in result.err
 
 
 def test_what_an_older_version_lacks_is_left_out_with_a_note(warren):

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
-from warren.api import access
+from warren.api import access, versions
 from warren.api.base import Json
 from warren.api.broker import BrokerSpec
 from warren.api.conditions import Reason
@@ -64,7 +64,7 @@ class _GivenSecrets:
 
     async def load(self, desired: DesiredResource, wanted: DesiredObject, *_: object) -> Mapping[str, str]:
         resource, refs = desired.resource, wanted.secret_refs
-        if isinstance(wanted, DesiredUser) and not refs:
+        if isinstance(wanted, DesiredUser) and not (refs or wanted.spec.passwordless):
             refs = {"password": (accounts.secret_name(resource), "password")}
         values = {
             label: self._manifests.value("Secret", {"name": name, "key": key}, resource.namespace) or ""
@@ -91,6 +91,8 @@ def _facts(resources: Sequence[Resource[Any]], broker: Ref, options: Options) ->
     spec: BrokerSpec = given or BrokerSpec.model_validate(_ANY_BROKER)
     features = frozenset(("message_containers", "rabbitmq_4.0.0"))
     identity = Identity("", versions_meant(options.rabbitmq)[-1], "export", features=features)
+    if not versions.SUPPORTED.include(identity.version):
+        raise Failure("Warren needs RabbitMQ 3.13 or newer. Give --rabbitmq such a version.")
     tenants = (each.namespace for each in resources if each.ref.kind == VHOST.name)
     caps = {namespace: limits for namespace in tenants if (limits := access.own_vhost_limits(spec, namespace, None))}
     login = options.administrator[0] if options.administrator else ""
@@ -116,20 +118,21 @@ async def export(resources: Sequence[Resource[Any]], options: Options) -> Export
         definitions.add_writes(writes, run.after)
         for ref, verdict in ((ref, each.verdict) for ref, each in run.outcomes.items() if not each.verdict.ready):
             (unsupported if verdict.reason is Reason.UNSUPPORTED else problems)[ref] = verdict.message
+        for resource in by_vhost[vhost]:
+            # A problem of the whole spec is one that the operator reports as Unsupported.
+            if refused := [p for p in refusals(resource, [facts.version], run.after.entities) if p.path != ("spec",)]:
+                problems[resource.ref] = f"RabbitMQ would refuse it: {refused[0]}."
 
     for name in sorted(declared | used):
         definitions.add_vhost(name)
     implied = Snapshot(objects={Key("vhost", name): Vhost() for name in used - declared})
-    server = await simulate(resolve_claims(by_vhost.pop(None, []), facts), implied, secrets)
+    server = await simulate(resolve_claims(by_vhost[None], facts), implied, secrets)
     take(server, None)
-    for vhost, within in by_vhost.items():
-        limit = server.after.objects.get(Key("vhost", vhost or ""), Vhost()).limits.get(MAX_QUEUES)
-        run = await simulate(resolve_claims(within, facts), Snapshot(BUILT_IN), secrets, max_queues=limit)
-        definitions.add_topology(vhost or "", run.after)
+    for vhost in sorted(filter(None, by_vhost)):
+        limit = server.after.objects.get(Key("vhost", vhost), Vhost()).limits.get(MAX_QUEUES)
+        run = await simulate(resolve_claims(by_vhost[vhost], facts), Snapshot(BUILT_IN), secrets, max_queues=limit)
+        definitions.add_topology(vhost, run.after)
         take(run, vhost)
-        for resource in within:
-            if refused := [p for p in refusals(resource, [facts.version], run.after.entities) if p.path != ("spec",)]:
-                problems[resource.ref] = f"RabbitMQ would refuse it: {refused[0]}."
 
     users = {ref: each for ref, each in secrets.lacking.items() if isinstance(each, DesiredUser)}
     for user in users.values():
