@@ -1,4 +1,4 @@
-"""The parts of the manual that come from the code: fields, reasons, commands and alerts.
+"""The parts of the manual that come from the code: fields, reasons, commands, alerts and metrics.
 
 A page asks for one with `<!-- generated: NAME [ARGUMENT] -->` and `<!-- end -->`, where NAME is in `PARTS`.
 """
@@ -10,6 +10,7 @@ import pkgutil
 import re
 from collections import Counter
 from itertools import pairwise
+from unittest import mock
 
 import typer
 import yaml
@@ -20,6 +21,8 @@ from warren.api.conditions import Reason, Verdict
 from warren.api.kinds import KINDS
 from warren.audit import reasons as audit
 from warren.cli.main import app
+from warren.diagnosis.facts import Facts
+from warren.runtime import metrics as exported
 
 BLOCK = re.compile(r"^(<!-- generated: (?P<request>.+) -->\n)(?s:.*?)^(<!-- end -->)$", re.MULTILINE)
 
@@ -164,7 +167,18 @@ def alerts():
     return _table(("Alert", "Fires after", "Severity"), rows)
 
 
-PARTS = {part.__name__: part for part in (fields, status, kinds, reasons, conditions, findings, commands, alerts)}
+def metrics():
+    """Those about resources. With no resource they have no series, so their labels are taken as they are built."""
+    with mock.patch.object(exported, "_family") as family:
+        exported._Resources(lambda: Facts({}), scaling=None).collect()
+    calls = (call.args for call in family.call_args_list)
+    rows = ((f"`warren_{name}`", ", ".join(map(_code, labels)), text) for name, text, labels, _ in calls)
+    return _table(("Metric", "Labels", "Meaning"), rows)
+
+
+PARTS = {
+    part.__name__: part for part in (fields, status, kinds, reasons, conditions, findings, commands, alerts, metrics)
+}
 
 
 def _filled(block):

@@ -13,8 +13,8 @@ class RiskReason(StrEnum):
 
     MESSAGES_LEFT_BEHIND = "MessagesLeftBehind"
     """A Broker now leads to another RabbitMQ, and the earlier one had messages in declared queues, or Warren has no
-    reading of it. Each Worker on that Broker has the finding too. [Run `warren drain`](../guides/moving.md), or if the
-    messages are not needed, accept the risk on the Broker."""
+    reading of it. Each Worker on that Broker has the finding too. [Run `warren drain`](../guides/draining.md), or if
+    the messages are not needed, accept the risk on the Broker."""
     MESSAGES_PARKED = "MessagesParked"
     """[`warren replace`](../guides/replace.md#if-it-stops) has not finished, and messages may wait in its parking
     queue. Unless it is still running, run it again. Until then, do not delete anything named `warren.replace.*`."""

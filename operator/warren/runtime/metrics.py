@@ -128,9 +128,18 @@ def _queues(found: Diagnosis) -> Iterator[Metric]:
     yield family("messages_unacknowledged", "Messages that a consumer holds.", lambda q: q.unacknowledged)
     yield family("messages_delayed", "Messages that wait for a retry, and held dead letters.", lambda q: q.delayed)
     yield family("consumers", "Consumers of the queue.", lambda q: q.consumers)
-    yield family("dead_letters", "Messages in its dead-letter queue.", lambda q: q.dead_letters)
-    yield family("backlog_standing_seconds", "Time for which its backlog has not shrunk.", lambda q: q.standing_seconds)
-    yield family("failure_ratio", "The share of recent deliveries that failed.", lambda q: q.failure_ratio)
+    yield family(
+        "dead_letters",
+        "Messages in its dead-letter queue. Queues that share one each report all of it.",
+        lambda q: q.dead_letters,
+    )
+    yield family(
+        "backlog_standing_seconds",
+        "Time since its backlog was last seen to shrink or to be zero. It stands in for the age of the oldest "
+        "message, which quorum queues do not report. A new leader starts it at 0.",
+        lambda q: q.standing_seconds,
+    )
+    yield family("failure_ratio", "The share of the last 30 s of deliveries that failed.", lambda q: q.failure_ratio)
     unroutable = (
         ((e.namespace, e.name), e.unroutable_messages) for e in found.exchanges if e.status != Reason.CONFLICT
     )
@@ -148,7 +157,9 @@ def _retained(facts: Facts, found: Diagnosis) -> Iterator[Metric]:
             messages[*row.broker.split("/"), row.vhost or ""] += sum(filter(None, counts))
     queues = ((where, len(layout.retained_queues)) for where, layout in vhosts.items())
     yield _family("retained_queues", "Queues whose resource is gone.", labels, queues)
-    yield _family("retained_messages", "Messages in queues whose resource is gone.", labels, messages.items())
+    yield _family(
+        "retained_messages", "Messages and dead letters of queues whose resource is gone.", labels, messages.items()
+    )
     others = (
         ((*where, kind.name), sum(each == kind.name for each, _ in layout.retained_objects))
         for where, layout in vhosts.items()
@@ -174,7 +185,10 @@ def _workers(found: Diagnosis, scaling: Scaling) -> Iterator[Metric]:
     yield family("paused", "1 while an annotation pauses it.", lambda _, row: row.paused)
     yield family("backlog", "Messages of all its queues, and its lag on streams.", backlog)
     yield family("at_ceiling", "1 while it needs more than maxReplicas.", lambda ref, _: scaling.at_ceiling(ref))
-    description = "How long its messages wait for a consumer."
+    description = (
+        "How long its messages wait for a consumer. Without targetWait or ratePerReplica, it is absent while "
+        "there is a backlog."
+    )
     yield family("estimated_wait_seconds", description, lambda ref, _: scaling.estimated_wait(ref))
 
 
@@ -185,7 +199,13 @@ def _problems(found: Diagnosis) -> Iterator[Metric]:
         rows = (((ref.namespace, ref.name, str(cause)), 1) for ref, cause in causes if ref.kind == kind.name)
         yield _family(f"{noun}_problem", "1 for each cause that needs somebody.", ("namespace", noun, "cause"), rows)
     explained = (((*ref, str(reason)), 1) for ref, reason in sorted(paging.explained(found)))
-    yield _family("resource_explained", "1 for each symptom whose cause has an alert.", _OF_RESOURCE, explained)
+    yield _family(
+        "resource_explained",
+        "1 for each symptom whose cause has an alert. The reason Backlog stands for a Worker's backlog, and "
+        "DeadLetters for a Queue's dead letters.",
+        _OF_RESOURCE,
+        explained,
+    )
 
 
 def _conditions(resources: Iterable[Resource[Any]]) -> Iterator[Metric]:
@@ -199,7 +219,12 @@ def _conditions(resources: Iterable[Resource[Any]]) -> Iterator[Metric]:
         conditions = resource.status.get("conditions") or ()
         stalled += [((*resource.ref, each["reason"]), 1) for each in conditions if each["type"] == "Stalled"]
         at_risk += [((*resource.ref, risk.reason.value), 1) for risk in recorded_risks(resource.status)]
-    yield _family("resources", "Resources by the reason of Ready.", ("kind", "namespace", "reason"), reasons.items())
+    yield _family(
+        "resources",
+        "Resources by the reason of Ready, which is New before they have one.",
+        ("kind", "namespace", "reason"),
+        reasons.items(),
+    )
     yield _family("resource_not_ready", "1 for each resource that is not Ready.", _OF_RESOURCE, not_ready)
     yield _family("resource_stalled", "1 for each Stalled resource.", _OF_RESOURCE, stalled)
     yield _family("resource_at_risk", "1 for each finding of AtRisk.", _OF_RESOURCE, at_risk)
