@@ -231,7 +231,7 @@ spec:
                 minimum: -2147483647
                 type: integer
               compactPatterns:
-                description: Writes policy patterns as tries, which is quicker in a large vhost. True by default.
+                description: Writes shorter policy patterns, which is quicker in a large vhost. True by default.
                 type: boolean
               resyncInterval:
                 default: 30s

@@ -536,8 +536,8 @@ spec:
                     go in credentialsSecretRef, and a vhost in defaultVhost
                   rule: self.matches(r'^amqps?://([A-Za-z0-9._-]+|\[[0-9A-Fa-f:.]+\])(:[0-9]{1,5})?/?$')
               compactPatterns:
-                description: Writes policy patterns as tries, which is quicker in
-                  a large vhost. True by default.
+                description: Writes shorter policy patterns, which is quicker in a
+                  large vhost. True by default.
                 type: boolean
               credentialsSecretRef:
                 description: The Secret with Warren's broker user. Rotating it needs

@@ -81,8 +81,9 @@ def fields(kind):
 
 
 def status(kind):
-    rows = _field_rows(_schema(kind, "status"), _OPAQUE | {"bindings"})
-    return _table(("Field", "Meaning"), (row for row in rows if row[0] != "`observedGeneration`"))
+    rows = _field_rows(_schema(kind, "status"), _OPAQUE | {"bindings", "queues"})
+    shown = ((name, text.removesuffix(" Required.")) for name, text in rows if name != "`observedGeneration`")
+    return _table(("Field", "Meaning"), shown)
 
 
 def kinds():

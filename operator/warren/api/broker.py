@@ -172,7 +172,7 @@ class BrokerSpec(Model):
     )
     policy_priority: int = Field(100, ge=-INT32_MAX, le=INT32_MAX, description="The priority of Warren's policies.")
     compact_patterns: bool | None = Field(
-        None, description="Writes policy patterns as tries, which is quicker in a large vhost. True by default."
+        None, description="Writes shorter policy patterns, which is quicker in a large vhost. True by default."
     )
     resync_interval: Annotated[Duration, at_least("1s", "each resync reads every vhost in use")] = Field(
         "30s", description="How often Warren reads the broker and the Secrets again, to repair changes. At least 1s."

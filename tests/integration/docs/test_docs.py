@@ -50,6 +50,16 @@ def test_a_kinds_page_has_its_short_name_fields_and_status(kind):
     assert [block["request"] for block in reference.BLOCK.finditer(text)] == [f"fields {kind}", f"status {kind}"]
 
 
+@pytest.mark.parametrize("kind", KINDS.values(), ids=str)
+def test_a_part_of_a_spec_on_a_kinds_page_has_only_its_fields(kind):
+    page = MANUAL / f"reference/{kind.name.lower()}.md"
+    whole = next(each for each in manifests(page) if each["kind"] == kind.name)
+    parts = [block["body"] for block in YAML_BLOCK.finditer(page.read_text()) if block["body"].startswith("spec:")]
+    for part in (*parts, "spec: {misspelt: 1}"):
+        found = " ".join(map(str, parse(whole | yaml.safe_load(part)).problems))
+        assert ("unknown field" in found) == (part not in parts), part
+
+
 def test_the_index_leads_to_every_page():
     indexes = list(MANUAL.rglob("README.md"))
     listed = {(index.parent / path).resolve() for index in indexes for path, _ in links(index)}
