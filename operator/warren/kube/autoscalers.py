@@ -26,6 +26,6 @@ async def read_autoscalers(kube: Kube, namespace: str) -> dict[Workload, str]:
                 )
                 found[workload] = f"{kind} {body['metadata']['name']}"
         except KubeError as error:
-            if error.passing:
+            if error.is_transient:
                 raise
     return found

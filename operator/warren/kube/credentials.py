@@ -205,7 +205,7 @@ class Credentials:
             raise error  # The next resource would fare no better.
         name = desired.status_fields.get("secretName")
         what = f"Secret {name!r}" if name else "a Secret"
-        if error.passing:
+        if error.is_transient:
             return Verdict(Reason.WAITING, f"The API server failed on {what}: {error}. Warren tries again.")
         if "is being terminated" in str(error):
             return Verdict(Reason.WAITING, f"The namespace is being deleted, so {what} cannot be written.")

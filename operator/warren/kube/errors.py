@@ -13,7 +13,7 @@ class KubeError(Exception):
         self.status = status
 
     @property
-    def passing(self) -> bool:
+    def is_transient(self) -> bool:
         """Whether the same request may work later with nobody's help."""
         if self.status == 500:
             return not any(words in str(self) for words in _NOT_ITS_FAULT)

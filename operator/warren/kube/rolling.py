@@ -28,7 +28,7 @@ async def roll(kube: Kube, workers: Iterable[Resource[WorkerSpec]], secret: str,
         except NotScalable:
             continue
         except KubeError as error:
-            if error.passing:
+            if error.is_transient:
                 raise
             event = _restart_needed(secret, f"the API server refused: {error}")
         if event:

@@ -136,7 +136,7 @@ class Election(Leadership):
             yield
         except KubeError as error:
             if error.status != 409 and not self._failing:
-                remedy = "" if error.passing else " Check --lease, and grant get, create and update on leases."
+                remedy = "" if error.is_transient else " Check --lease, and grant get, create and update on leases."
                 log.warning("Cannot use %s: %s%s", self._lease.title, error, remedy)
             self._failing = error.status != 409
         else:

@@ -1,58 +1,15 @@
-"""Types each command of a guide into one shell, beside a real `warren sandbox`, and compares what it prints."""
+"""Each command of a guide prints what the guide shows, beside a real `warren sandbox`."""
 
 import os
-import re
-import signal
-import subprocess
-import sys
-from pathlib import Path
 
 import pytest
 
-from tests.support import eventually
-from tests.support.commands import environment
-from warren.sandbox import Process
+from tests.support.guides import follow
 
-DOCS = Path(__file__).parents[3] / "docs"
 IN_THE_DRILL = pytest.mark.skipif(not os.environ.get("WARREN_DRILL"), reason="make drill follows this guide")
-STEP = re.compile(r"^\$ (?P<command>.*\n(?:> .*\n)*)(?P<output>(?:(?!\$ |```).*\n)*)", re.MULTILINE)
-# A reader takes a few seconds between commands. Those that change nothing are repeated instead.
-ONLY_LOOKS = re.compile(r"kubectl get|warren status|warren dlq list|cat worker|tail ")
-
-
-def steady(output):
-    """Without what differs from run to run: times, ages, and the padding around them."""
-    output = re.sub(r"\d{4}-\d\d-\d\dT[\d:]+Z|(?<= )(\d+m)?\d+s$", "TIME", output, flags=re.MULTILINE)
-    return [line.split() for line in output.strip().splitlines()]
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("guide", ["starting/tutorial", pytest.param("guides/failing-jobs", marks=IN_THE_DRILL)])
+@pytest.mark.parametrize("guide", ["tutorial", "teams", pytest.param("failing-jobs", marks=IN_THE_DRILL)])
 def test_each_command_prints_what_the_guide_shows(tmp_path, guide):
-    page = (DOCS / f"{guide}.md").read_text()
-    steps = [(step["command"].replace("\n> ", "\n"), step["output"]) for step in STEP.finditer(page)]
-    assert len(steps) == page.count("\n$ ") > 20
-    env, printed, folder = environment(tmp_path), tmp_path / "printed", tmp_path / "empty"
-    folder.mkdir()
-    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True, "bufsize": 1}
-    with (
-        Process("sandbox", [sys.executable, "-m", "warren", "sandbox"], log=tmp_path / "log", env=env) as sandbox,
-        subprocess.Popen(["bash"], env=env, cwd=folder, start_new_session=True, **pipes) as shell,
-    ):
-
-        def prints(command, expected):
-            shell.stdin.write(f"{{ {command}}} > {printed} 2>&1 < /dev/null; echo $?\n")
-            exit_code = shell.stdout.readline().strip()
-            assert (exit_code, steady(printed.read_text())) == ("0", steady(expected)), command + printed.read_text()
-            return True
-
-        try:
-            sandbox.wait_until(lambda: "Ctrl-C" in sandbox.output())
-            prints(re.search(r"source .+\n", sandbox.output())[0], "")
-            for step in steps:
-                if ONLY_LOOKS.match(step[0]):
-                    eventually(lambda step=step: prints(*step), interval=0.5)
-                else:
-                    prints(*step)
-        finally:
-            os.killpg(shell.pid, signal.SIGKILL)
+    follow(f"{guide}.md", tmp_path)

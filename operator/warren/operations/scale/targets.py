@@ -78,7 +78,7 @@ class Target(ABC):
                 else:
                     await self._read(worker)
             except KubeError as error:
-                if error.passing:
+                if error.is_transient:
                     raise
                 self.scale, self.problem = None, self.refusal(error)
             # Workloads that were first read together, as at a start, must not all fall due together.
@@ -113,7 +113,7 @@ class Target(ABC):
                 self._restored_at = -math.inf
             else:
                 self.last_set = None  # The write may have landed, and must not be taken for somebody else's.
-            if error.passing or error.status == 404:
+            if error.is_transient or error.status == 404:
                 raise
             self.refused, self._refused_at = self.refusal(error), (generation, clock.monotonic())
             return False
@@ -258,7 +258,7 @@ class ScaleTarget(Target):
             try:
                 await deployments.release(self._kube, worker, keep=self.address == deployments.address(worker))
             except KubeError as error:
-                if error.passing:
+                if error.is_transient:
                     raise
                 message = f"Deployment {worker.name}, of this Worker's earlier template, cannot be given up: {error}"
                 self.problem = Verdict(Reason.REJECTED, message)

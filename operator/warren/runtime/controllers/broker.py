@@ -163,9 +163,9 @@ class BrokerController:
                 body = await self._kube.get(path("v1", "namespaces", None, namespace))
                 labels = body["metadata"].get("labels", {}) if body else None
             except KubeError as error:
-                if error.passing and read_at is None:
+                if error.is_transient and read_at is None:
                     raise
-                labels = labels if error.passing else None
+                labels = labels if error.is_transient else None
             self._labels[namespace] = (clock.monotonic(), labels)
         return labels
 
@@ -262,7 +262,7 @@ class BrokerController:
         try:
             return await endpoints.resolve(self._kube, broker.namespace, broker.spec)
         except KubeError as error:
-            if not error.passing:
+            if not error.is_transient:
                 raise Missing(f"Warren may not read what this Broker names: {error}. Grant it that.") from None
             if state.connection and state.connection.spec == broker.spec:
                 return state.connection.endpoint  # The API server's trouble says nothing about RabbitMQ.

@@ -100,7 +100,7 @@ class Finalizers:
         try:
             await release_secret(self._context.kube, user, self._context.cache)
         except KubeError as error:
-            if error.passing:
+            if error.is_transient:
                 raise
             if error.status != 404:
                 message = f"Its Secret stays, since the API server refused to let it go with the User: {error}."
