@@ -5,10 +5,10 @@ import logging
 
 import pytest
 
+from warren.diagnosis.history import History, Sample
 from warren.runtime.cache import Cache
 from warren.runtime.health import STUCK_SECONDS, Health
 from warren.runtime.logs import JsonFormatter, TextFormatter
-from warren.runtime.metrics import Standing
 
 
 @pytest.mark.parametrize(
@@ -22,10 +22,8 @@ from warren.runtime.metrics import Standing
     ],
 )
 def test_standing(backlogs, seconds):
-    standing = None
-    for step, backlog in enumerate(backlogs):
-        standing = Standing.after(standing, backlog, now=10.0 * step)
-    assert standing.seconds == seconds
+    samples = (Sample(10.0 * step, backlog, 0) for step, backlog in enumerate(backlogs))
+    assert History().after(samples, has_consumers=False).standing_seconds == seconds
 
 
 @pytest.mark.parametrize(
