@@ -7,9 +7,9 @@ import typer
 
 def _names(api_version: str, plural: str, *, namespaced: bool) -> Callable[[typer.Context, str], list[str]]:
     def complete(ctx: typer.Context, incomplete: str) -> list[str]:
-        from warren.cli import session
+        from warren.operations.names import names
 
-        found = session.names(ctx.params.get("context"), api_version, plural, namespaced, ctx.params.get("namespace"))
+        found = names(ctx.params.get("context"), api_version, plural, namespaced, ctx.params.get("namespace"))
         return [name for name in found if name.startswith(incomplete)]
 
     return complete

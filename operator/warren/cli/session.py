@@ -6,13 +6,11 @@ from collections.abc import Awaitable, Callable
 
 from warren.broker.errors import BrokerError
 from warren.cli.options import Access
-from warren.kube.client import Kube, path
+from warren.kube.client import Kube
 from warren.kube.errors import KubeError
 from warren.operations.connection import GivenUrls, explain
 from warren.operations.errors import Failure
 from warren.operations.session import Session
-
-_COMPLETION_SECONDS = 3.0
 
 
 def run(given: Access, work: Callable[[Session], Awaitable[None]]) -> None:
@@ -33,17 +31,3 @@ def run(given: Access, work: Callable[[Session], Awaitable[None]]) -> None:
         raise Failure(explain(error)) from None
     except BrokerError as error:
         raise Failure(str(error)) from None
-
-
-def names(context: str | None, api_version: str, plural: str, namespaced: bool, namespace: str | None) -> list[str]:
-    """Those of a collection's items, or none after an error."""
-
-    async def read() -> list[str]:
-        async with asyncio.timeout(_COMPLETION_SECONDS), await Kube.connect(context) as kube:
-            within = (namespace or kube.namespace) if namespaced else None
-            return [item["metadata"]["name"] async for item in kube.items(path(api_version, plural, within))]
-
-    try:
-        return asyncio.run(read())
-    except (KubeError, OSError):
-        return []
