@@ -5,7 +5,7 @@ import { explain, get, post } from "../api";
 import { number } from "../format";
 import type { Subject, Task, TaskRequest } from "../types";
 
-const POLL_MS = 300;
+const POLL_MS = 500;
 
 export const isBusy = (task: Task | null) => task?.state === "waiting" || task?.state === "running";
 export const stop = (task: Task) => post(`tasks/${task.id}/stop`).catch(() => null);

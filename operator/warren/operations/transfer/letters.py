@@ -33,8 +33,10 @@ class DeadLetters:
 
     async def delivery_limit(self) -> int | None:
         """That of the queue in which they died."""
-        found = None if self.are_unroutable else await self.queue.in_same_vhost(self.origin).find()
-        return found.settings.delivery_limit if found else None
+        if self.are_unroutable:
+            return None
+        limit = (await self.queue.require()).flow.settings(self.origin).delivery_limit  # The vhost is read only once.
+        return int(limit.value) if limit else None
 
 
 async def find_dead_letters(
