@@ -7,10 +7,13 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from tests.support.topology import claims_of, parsed, simulated
+from tests.tools import ROOT
 from warren.api.conditions import Reason
 from warren.api.risks import ACCEPT_RISK
+from warren.manifests.loading import load_valid
 from warren.topology.claims.desired_state import DesiredState
 from warren.topology.flow.routing import Router
+from warren.topology.kinds import IN_A_VHOST
 from warren.topology.kinds.links import CLEANUP_MODE, Link
 from warren.topology.model.objects import Binding, Entity, Key, Snapshot
 from warren.topology.model.progress import Progress
@@ -256,12 +259,13 @@ def test_a_second_federated_exchange_leaves_the_first_ones_policy_alone():
     assert writes_to_policy_of("one", vhost, federated("two")) == 0 and vhost.verdict("two").ready
 
 
-def test_an_exchange_is_federated_only_once_it_is_bound():
+def test_an_exchange_is_federated_only_once_it_is_bound_and_its_upstream_exists():
     steps = Vhost(upstream(), federated("one"), queue("q", "one", "#")).run.steps
     policy = next(
         n for n, s in enumerate(steps) if isinstance(s, PutPolicy) and "federation-upstream" in s.policy.definition
     )
     assert steps.index(Bind(Binding("one", Key("queue", "q"), "#"))) < policy
+    assert next(n for n, step in enumerate(steps) if UP in step.subjects) < policy
 
 
 def test_a_federated_exchange_with_a_queue_that_can_refuse_beside_another_is_held():
@@ -336,6 +340,31 @@ def test_a_new_upstream_keeps_its_buffer_through_edits_but_cannot_change_its_arg
     assert vhost.risks("up") == ["LinkRestart"] and "message-ttl" in vhost.verdict("up").message
     steps = vhost.apply(upstream(messageTTL="1h", metadata=accepting("LinkRestart"))).steps
     assert [step.body["value"][CLEANUP_MODE] for step in steps if isinstance(step, Write)] == ["default", "never"]
+
+
+def ordinary_edits(each):
+    """Each is a spec in the manifest's own terms."""
+    spec = each.spec.model_dump(mode="json", exclude_unset=True)
+    if each.ref.kind in ("Shovel", "FederationUpstream"):
+        yield spec | {"prefetch": 7}
+    elif each.ref.kind == "Exchange" and not each.spec.alternate_exchange:
+        yield spec | {"unroutableQueue": f"{each.name}-lost"}
+    elif each.ref.kind == "Queue" and each.spec.type == "quorum" and each.spec.manage_policy:
+        yield spec | {"consumerTimeout": "20m"}
+        if bindings := spec.get("bindings"):
+            yield spec | {"bindings": [*bindings, {**bindings[0], "routingKeys": ["7"]}]}
+    yield spec
+
+
+@pytest.mark.parametrize("file", sorted((ROOT / "examples").glob("*.yaml")), ids=lambda file: file.stem)
+def test_an_example_and_its_ordinary_edits_are_never_held(file):
+    resources = [each for each in load_valid([str(file)], "ns").resources if each.ref.kind in IN_A_VHOST]
+    vhost = Vhost(*resources)
+    for each in resources:
+        for spec in ordinary_edits(each):
+            run = vhost.apply(replace(each, spec=type(each.spec).model_validate(spec)))
+            assert not [text for outcome in run.outcomes.values() if "does not" in (text := outcome.verdict.message)]
+            assert not any(run.risks.values())
 
 
 PATTERNS = st.lists(st.sampled_from(["a", "b", "*", "#"]), min_size=1, max_size=3).map(".".join)

@@ -11,6 +11,7 @@ from functools import cached_property
 from warren.api.resource import Ref
 from warren.topology.claims.desired_state import DesiredState
 from warren.topology.flow.graph import Flow
+from warren.topology.kinds.links import UPSTREAM
 from warren.topology.model import parking
 from warren.topology.model.desired import DesiredEntity, DesiredObject
 from warren.topology.model.marks import marks_of, unmark
@@ -106,6 +107,9 @@ class Plan:
         # An exchange that is fed before its queues are bound drops what its source's alternate would have kept.
         yield binds
         yield from self._overdue_deletions(holds)
+        # A write of an upstream can fail halfway through the broker's links, and leave its own never started.
+        upstreams = (each for key, each in state.objects.items() if key.kind == UPSTREAM)
+        yield self._writes(each for each in upstreams if not self.snapshot.has(each.key))
         yield packing.additions(policies, targets)
         yield packing.removals(policies, targets, state.taken_over)
         yield packing.rewrites(policies, self._to_reapply())
