@@ -47,6 +47,19 @@ def play(stack, row, seed):
     return result
 
 
+def prepare_far(world, far, port):
+    """Fills the vhost at the other end of the links, and the Secrets that lead there through the proxy at `port`."""
+    api, uri = world.api, world.uri(far).replace(f":{world.rabbitmq.amqp_port}/", f":{port}/")
+    world.put_secret("far", uri=uri)
+    world.put_secret("far-too", address=f"{uri}?heartbeat=30", uri=f"{uri}?heartbeat=40")
+    for name in ("orders", "relay", "inbox"):
+        api.put("exchanges", far, name, type="topic", durable=True)
+    for name in ("inbox", "work", "archive"):
+        api.put("queues", far, name, durable=True)
+    api.post("bindings", far, "e", "inbox", "q", "inbox", routing_key="#")
+    api.post("bindings", far, "e", "orders", "e", "relay", routing_key="#")
+
+
 class _Trial:
     def __init__(self, stack, result, cleanup):
         self.stack, self.result, self.cleanup = stack, result, cleanup
@@ -122,17 +135,8 @@ class _Trial:
         world.put_secret("rabbitmq-too", **{"user": rabbitmq.username, "pass": rabbitmq.password})
         for name in self.scene.application_queues:
             api.put("queues", world.vhost, name, durable=True, arguments={"x-queue-type": "quorum"})
-        if not self.uses_far:
-            return
-        uri = world.uri(self.far).replace(f":{rabbitmq.amqp_port}/", f":{self.link.port}/")
-        world.put_secret("far", uri=uri)
-        world.put_secret("far-too", address=f"{uri}?heartbeat=30", uri=f"{uri}?heartbeat=40")
-        for name in ("orders", "relay", "inbox"):
-            api.put("exchanges", self.far, name, type="topic", durable=True)
-        for name in ("inbox", "work", "archive"):
-            api.put("queues", self.far, name, durable=True)
-        api.post("bindings", self.far, "e", "inbox", "q", "inbox", routing_key="#")
-        api.post("bindings", self.far, "e", "orders", "e", "relay", routing_key="#")
+        if self.uses_far:
+            prepare_far(world, self.far, self.link.port)
 
     def _let_through(self, wanted):
         """Opens or closes what keeps messages held, upstream and behind a shovel."""

@@ -9,14 +9,17 @@ import sys
 import time
 from pathlib import Path
 
-from tests.support import HttpProxy, TcpProxy
+from tests.support import HttpProxy, TcpProxy, start_rabbitmq
 from tests.support.cluster import Cluster
 from tools.chaos import promises
+from tools.chaos.commands import Draining, Replacing
 from tools.chaos.faults import Faults
 from tools.chaos.jobs import Jobs
 from tools.chaos.operators import Operators
-from tools.chaos.replacing import Replacing
-from tools.chaos.run import DISTURBANCES, Run
+from tools.chaos.outages import Outages
+from tools.chaos.rotation import Rotation
+from tools.chaos.run import DISTURBANCES, Run, insist
+from tools.chaos.scenes import PLAYED, Scene
 from tools.chaos.tenant import LONG_JOBS, QUEUES, REPLACED, RESYNC_SECONDS, Tenant
 from tools.chaos.traffic import Traffic
 from warren.sandbox import ControlPlane
@@ -34,7 +37,8 @@ def main():
     args = parser.parse_args()
     if args.faults < 1 or args.minutes < 1:
         parser.error("give at least one fault and one minute")
-    logging.getLogger("pika").setLevel(logging.CRITICAL)
+    for noisy in ("pika", "asyncio"):  # They report each connection that a fault breaks.
+        logging.getLogger(noisy).setLevel(logging.CRITICAL)
 
     run = Run(args.seed)
     with contextlib.ExitStack() as stack:
@@ -49,34 +53,44 @@ def main():
 
 
 def play(stack, run, args):
-    run.log("starting a control plane, three RabbitMQ nodes and three operators")
+    run.log("starting a control plane, three RabbitMQ nodes, an old RabbitMQ and three operators")
     plane = stack.enter_context(ControlPlane())
     cluster = Cluster(stack)
+    old = stack.enter_context(start_rabbitmq("3.13"))
     management = stack.enter_context(HttpProxy(cluster.management.url))
     amqp = stack.enter_context(TcpProxy(cluster.amqp.url))
-    tenants = [
-        Tenant(name, run, plane, cluster, management_url=management.url, amqp_url=amqp.url)
-        for name in ("replicated", "steady")
-    ]
-    operators = Operators(stack, run, plane, **{tenant.name: tenant.world.namespace for tenant in tenants})
+    broker = {"managementUrl": management.url, "amqpUrl": amqp.url, "resyncInterval": f"{RESYNC_SECONDS}s"}
+    tenants, scenes, namespaces = [], [], {}
+    for name, names in PLAYED.items():
+        tenant, own = (
+            Tenant(name, run, plane, cluster, broker),
+            [Scene(each, stack, run, plane, cluster, broker) for each in names],
+        )
+        tenants.append(tenant)
+        scenes += own
+        namespaces[name] = [each.world.namespace for each in (tenant, *own)]
+    operators = Operators(stack, run, plane, **namespaces)
     stack.callback(keep_logs, args.logs, cluster, operators, management)
     stack.callback(run.over.set)
     stack.callback(run.faults_over.set)
-    for tenant in tenants:
-        tenant.declare()
-        run.log(f"tenant {tenant.name} has the namespace and vhost {tenant.world.id}")
-    tenants[1].use_new_features()
+    for each in (*tenants, *scenes):
+        each.declare()
+        run.log(f"{each.name} has the namespace and vhost {each.world.id}")
+    rotation = Rotation(run, scenes[0].world, cluster)
     identities = cluster.queue_identities()
 
     traffic = [Traffic(run, tenant, cluster) for tenant in tenants]
-    for each in traffic:
+    workers = [
+        kind(run, tenant, each.ledger)
+        for tenant, each in zip(tenants, traffic, strict=True)
+        for kind in (Jobs, Outages)
+    ]
+    commands = [*(Replacing(run, tenant) for tenant in tenants), Draining(run, tenants[0], traffic[0].ledger, old)]
+    for each in (*traffic, *scenes, *workers):
         each.start()
     editors = [run.repeat(tenant.edit, every=1.5, until=run.faults_over) for tenant in tenants]
-    jobs = [Jobs(run, tenant, each) for tenant, each in zip(tenants, traffic, strict=True)]
-    replacing = [Replacing(run, tenant) for tenant in tenants]
-    editors += [run.spawn(each.keep_replacing) for each in replacing]
-    for each in jobs:
-        each.start()
+    editors += [run.repeat(scene.edit, every=6, until=run.faults_over) for scene in scenes]
+    editors += [rotation.start(), *(run.spawn(each.keep_running) for each in commands)]
     operators.watch()
     Faults(
         run, plane=plane, cluster=cluster, operators=operators, tenants=tenants, management=management, amqp=amqp
@@ -86,13 +100,13 @@ def play(stack, run, args):
     for editor in editors:
         editor.join()
 
-    judge_recovery(run, tenants, repaired, but=REPLACED)
-    for each in replacing:
-        each.finish()
-    judge_recovery(run, tenants, time.monotonic())
-    for each in jobs:
-        each.judge()
-    judge_ledger(run, traffic)
+    for each in (*tenants, *scenes):
+        insist(each.calm_down)
+    judge_recovery(run, tenants, scenes, repaired, but=REPLACED)
+    for thread in [run.spawn(each.finish) for each in (*commands, *workers, rotation)]:
+        thread.join()
+    judge_recovery(run, tenants, scenes, time.monotonic())
+    judge_ledgers(run, [*traffic, *scenes])
     judge_identities(run, tenants, identities, cluster.queue_identities())
     for write in management.writes:
         expected = any(name in write.path for name in ("/scratch-", "/warren.wait.", REPLACED))
@@ -102,23 +116,25 @@ def play(stack, run, args):
     run.counts["deletions that ran out of time"] = logs.count("may be left on the broker")
     for leftover in (each for tenant in tenants for each in tenant.left_behind(logs)):
         run.violate(promises.NO_LEFTOVER, leftover)
-    operators.judge([password for tenant in tenants for password in tenant.passwords])
+    passwords = [password for each in (*tenants, rotation) for password in each.passwords]
+    operators.judge([*passwords, cluster.nodes[0].password, old.password])
     run.counts["writes to RabbitMQ by the operators"] = len(management.writes)
 
 
-def judge_recovery(run, tenants, repaired, but=None):
+def judge_recovery(run, tenants, scenes, repaired, but=None):
     """Goes on well past the limit, to tell late from never."""
     limit, first_late = 2 * RESYNC_SECONDS, None
     while True:
         elapsed = time.monotonic() - repaired
         try:
-            for tenant in tenants:
-                tenant.restore()
             faults = [fault for tenant in tenants for fault in tenant.faults_in_status(but)]
+            faults += [fault for scene in scenes for fault in scene.faults_in_status()]
             faults = faults or [fault for tenant in tenants for fault in tenant.faults_on_broker(but)]
         except DISTURBANCES as error:
             faults = [repr(error)]
         if faults and elapsed > limit:
+            if not first_late:
+                run.log(f"late: {faults}")
             first_late = first_late or faults
         if not faults or elapsed > 5 * limit:
             break
@@ -129,22 +145,25 @@ def judge_recovery(run, tenants, repaired, but=None):
         run.violate(promises.RECOVERY, f"after {limit} s: {first_late}")
 
 
-def judge_ledger(run, traffic):
-    deadline = time.monotonic() + _LEDGER_PATIENCE
-    for each in traffic:
-        for publisher in each.publishers:
-            publisher.join()
-        each.send_through_federation()
-    for each in traffic:
-        while (lost := each.unaccounted()) and time.monotonic() < deadline:
-            time.sleep(2)
-        if lost:
-            run.violate(promises.NO_LOSS, f"{len(lost)}, such as {list(lost.items())[:20]}")
-        run.counts["messages confirmed"] += len(each.confirmed)
-        run.counts["messages acknowledged"] += len(each.acknowledged)
-        run.counts["messages found in dead-letter queues"] += len(each.dead)
-        if not (each.acknowledged and each.dead):
-            run.violate("the harness works", "a tenant had no traffic to judge")
+def judge_ledgers(run, applications):
+    for each in applications:
+        each.stop_publishing()
+    deadline, waiting = time.monotonic() + _LEDGER_PATIENCE, applications
+    while waiting and time.monotonic() < deadline:
+        time.sleep(2)
+        for each in waiting:
+            each.collect()
+        before, waiting = waiting, [each for each in waiting if each.ledger.missing()]
+        if waiting != before or before is applications:
+            run.log(f"messages yet to be found: { {each.ledger.name: len(each.ledger.missing()) for each in waiting} }")
+    for ledger in (each.ledger for each in applications):
+        if lost := ledger.missing():
+            run.violate(promises.NO_LOSS, f"{ledger.name}: {len(lost)}, such as {list(lost.items())[:20]}")
+        run.counts["messages confirmed"] += len(ledger.confirmed)
+        run.counts["messages acknowledged"] += len(ledger.acknowledged)
+        run.counts["messages found in queues afterwards"] += len(ledger.found)
+        if not (ledger.confirmed and ledger.acknowledged):
+            run.violate("the harness works", f"{ledger.name} had no traffic to judge")
 
 
 def judge_identities(run, tenants, before, after):

@@ -11,8 +11,7 @@ import time
 from dataclasses import dataclass
 from functools import partial
 
-from tests.support import eventually
-from tools.chaos.run import DISTURBANCES
+from tools.chaos.run import insist
 
 
 @dataclass(frozen=True)
@@ -60,7 +59,7 @@ class Faults:
             name = deck.pop()
             due, length = began + number * seconds / count, random.uniform(1, KINDS[name].longest)
             schedules.setdefault(KINDS[name].group, []).append((due, partial(self._inflict, number, name, length)))
-            if number == math.ceil(count / 5):
+            if number == math.ceil(count / 3):
                 schedules.setdefault("operator", []).append((due, self._upgrade))
         for thread in [self._run.spawn(self._follow, schedule) for schedule in schedules.values()]:
             thread.join()
@@ -74,7 +73,8 @@ class Faults:
         self._run.log("upgrading the replicas from the released commit")
         self._operators.upgrade()
         for tenant in self._tenants:
-            _insist(tenant.use_new_features)
+            insist(tenant.use_new_features)
+        self._run.upgraded.set()
 
     def _inflict(self, number, name, seconds):
         with contextlib.contextmanager(getattr(self, name))(self._run.random(f"fault {number}")) as victim:
@@ -156,11 +156,11 @@ class Faults:
 
     def rotate_password(self, random):
         for tenant in self._tenants:
-            _insist(lambda tenant=tenant: tenant.change_password(random.choice(self._cluster.nodes)))
+            insist(lambda tenant=tenant: tenant.change_password(random.choice(self._cluster.nodes)))
         self._amqp.cut()
         yield
         for tenant in self._tenants:
-            _insist(tenant.publish_password)
+            insist(tenant.publish_password)
 
 
 def _freeze(process, name=None):
@@ -175,14 +175,3 @@ def _partition(links, manner, name=None):
     yield name
     for link in links:
         link.heal()
-
-
-def _insist(action):
-    """Our own steps suffer from the other faults too."""
-
-    def succeeds():
-        with contextlib.suppress(*DISTURBANCES):
-            action()
-            return True
-
-    eventually(succeeds, 180, interval=1)

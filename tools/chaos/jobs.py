@@ -4,7 +4,6 @@ import contextlib
 import itertools
 import time
 
-from tests.support import eventually
 from tests.support.amqp import Nacked, Returned
 from tests.support.scaling import end_job
 from tools.chaos import promises
@@ -13,8 +12,8 @@ from tools.chaos.tenant import BATCH
 
 
 class Jobs:
-    def __init__(self, run, tenant, traffic):
-        self._run, self._tenant, self._traffic, self._world = run, tenant, traffic, tenant.world
+    def __init__(self, run, tenant, ledger):
+        self._run, self._tenant, self._ledger, self._world = run, tenant, ledger, tenant.world
         self._random, self._numbers = run.random(f"Jobs of {tenant.name}"), itertools.count()
         self._started, self._sent, self._done = set(), set(), set()
         self._unserved = set()
@@ -24,17 +23,17 @@ class Jobs:
         self._run.repeat(self._send, every=15, until=self._run.faults_over)
         self._run.repeat(self._start_pods, every=1, until=self._run.over)
 
-    def judge(self):
-        with contextlib.suppress(AssertionError):
-            eventually(lambda: self._sent <= self._done, 90)
-        if left := self._sent - self._done:
-            status = self._world.status("Worker", BATCH)
-            self._run.violate(promises.NO_LOSS, f"{self._tenant.name}: no Job took {sorted(left)}: {status}")
+    def finish(self):
+        def describe():
+            left, status = sorted(self._sent - self._done), self._world.status("Worker", BATCH)
+            return f"{self._tenant.name}: no Job took {left}: {status}"
+
+        self._run.expect(promises.NO_LOSS, lambda: self._sent <= self._done, describe)
         if not self._done:
             self._run.violate("the harness works", f"{self._tenant.name} ran no Job")
 
     def _send(self):
-        with self._traffic.session() as amqp, contextlib.suppress(Nacked, Returned):
+        with self._ledger.session() as amqp, contextlib.suppress(Nacked, Returned):
             for _ in range(self._random.randint(1, 3)):
                 amqp.publish(BATCH, id := f"batch-{next(self._numbers)}")
                 self._sent.add(id)
@@ -60,7 +59,7 @@ class Jobs:
         time.sleep(pending)
         asked = False
         while not asked:
-            with self._traffic.session() as amqp:
+            with self._ledger.session() as amqp:
                 channel = amqp.channel()
                 method, _, body = channel.basic_get(BATCH, timeout=60)
                 asked = True

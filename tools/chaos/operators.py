@@ -1,7 +1,7 @@
 """The operators of a run.
 
 Two replicas share a Lease, and are killed and frozen. They run the released commit until `upgrade`. A leak would not
-show in processes that keep being replaced, so a third operator, with a tenant of its own, lives through all the other
+show in processes that keep being replaced, so a third operator, with namespaces of its own, lives through all the other
 faults and is measured.
 """
 
@@ -26,16 +26,18 @@ class Operators:
         self.apiserver_links = {}
         self.samples = []
 
-        def start(python, name, namespace, *args):
+        def start(python, name, namespaces, *args):
             link = stack.enter_context(TcpProxy(plane.url))
-            kubeconfig = plane.write_kubeconfig(name, token=plane.operator_token, server=link.url, namespace=namespace)
-            operator = Operator(kubeconfig, "--namespace", namespace, *args)
+            kubeconfig = plane.write_kubeconfig(
+                name, token=plane.operator_token, server=link.url, namespace=namespaces[0]
+            )
+            operator = Operator(kubeconfig, *(f"--namespace={each}" for each in namespaces), *args)
             operator.process.command[0] = python
             stack.enter_context(operator)
             self.apiserver_links[operator] = link
             return operator
 
-        self.replicas = [start(release.FIRST.install(), f"replica-{n}", replicated, "--leader-elect") for n in (1, 2)]
+        self.replicas = [start(release.LATEST.install(), f"replica-{n}", replicated, "--leader-elect") for n in (1, 2)]
         self.steady = start(sys.executable, "steady", steady)
         self.by_name = {"replica-1": self.replicas[0], "replica-2": self.replicas[1], "steady": self.steady}
         self.held_down = set()
@@ -54,7 +56,7 @@ class Operators:
         return self.replicas[0]
 
     def upgrade(self):
-        """One replica after the other, as a rolling update does."""
+        """One replica after the other, as a rolling update does. Once a new one has led, the old one never does."""
         for replica in self.replicas:
             self.held_down.add(replica)
             replica.process.command[0] = sys.executable

@@ -7,13 +7,28 @@ NO_RECREATION = "no queue is recreated"
 NO_406 = "no application gets a 406"
 NO_ZERO = "no Worker with work in hand reaches zero"
 NO_DOUBLE_START = "no Job is started without a message for it"
-REPLACE = "warren replace finishes when it is run again"
+COMMANDS = "warren replace and warren drain finish when they are run again"
+ROTATION = "a rotation finishes, and the Secret's login always works"
+PAUSE = "a Worker whose jobs all fail is paused, and resumes"
 RECOVERY = "all is truly Ready within two resync intervals of the last fault"
 NO_LEFTOVER = "a Delete that can reach its broker leaves nothing behind"
 FLAT = "the operator's memory, tasks and sockets are flat"
 NO_CRASH = "the operator logs no traceback and no password"
 
-ALL = (NO_LOSS, NO_RECREATION, NO_406, NO_ZERO, NO_DOUBLE_START, REPLACE, RECOVERY, NO_LEFTOVER, FLAT, NO_CRASH)
+ALL = (
+    NO_LOSS,
+    NO_RECREATION,
+    NO_406,
+    NO_ZERO,
+    NO_DOUBLE_START,
+    COMMANDS,
+    ROTATION,
+    PAUSE,
+    RECOVERY,
+    NO_LEFTOVER,
+    FLAT,
+    NO_CRASH,
+)
 
 # How much the median of the run's last quarter may exceed that of its second: a factor, and then a margin.
 _SLACK = {"MiB": (1.05, 0), "tasks": (1, 3), "sockets": (1, 3)}

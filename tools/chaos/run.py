@@ -9,10 +9,12 @@ from collections import Counter
 
 from pika.exceptions import AMQPError
 
+from tests.support import eventually
 from warren.sandbox import HttpError
 
 # What a fault may do to any of our own calls.
 DISTURBANCES = (AMQPError, HttpError, OSError)
+_PATIENCE = 90
 
 
 class Run:
@@ -20,6 +22,7 @@ class Run:
         self.seed = seed
         self.counts = Counter()
         self.violations = []
+        self.upgraded = threading.Event()
         self.faults_over = threading.Event()
         self.over = threading.Event()
         self._began = time.monotonic()
@@ -40,6 +43,15 @@ class Run:
     def violate(self, promise, evidence):
         self.violations.append((promise, evidence))
         self.log(f"VIOLATION of '{promise}': {evidence}")
+
+    def expect(self, promise, condition, describe):
+        """For after the faults: the promise is broken unless the condition comes true soon."""
+        deadline = time.monotonic() + _PATIENCE
+        while not condition():
+            if time.monotonic() > deadline:
+                self.violate(promise, describe())
+                return
+            time.sleep(0.5)
 
     def spawn(self, work, *args):
         """Run in a thread, whose crash fails the run instead of quietly making it easier."""
@@ -64,3 +76,14 @@ class Run:
                     step()
 
         return self.spawn(loop)
+
+
+def insist(action):
+    """Our own steps suffer from the other faults too."""
+
+    def succeeds():
+        with contextlib.suppress(*DISTURBANCES):
+            action()
+            return True
+
+    eventually(succeeds, 180, interval=1)

@@ -2,7 +2,6 @@
 
 import re
 import secrets
-import threading
 
 from tests.support import World, resource
 from tests.support.scaling import job_worker
@@ -17,30 +16,32 @@ LONG_JOBS = "long"
 AT_RISK = "at-risk"
 BAD = "bad"
 BATCH = "batch"
+FLAKY = "flaky"
 RELAY = "relay"
 REPLACED = "replaced"
+HELD = "WouldLoseMessages"
+_NOWHERE = {"exchange": "amq.fanout"}
+_FINDINGS = {("Queue", AT_RISK): ("DeadLettersUnroutable",), ("Shovel", RELAY): ("ShovelUnroutable",)}
 _TEMPLATE = {"spec": {"containers": [{"name": "worker", "image": "warren-example-worker:dev"}]}}
 
 
 class Tenant:
     """Messages go to the exchange `jobs`, with a queue's name as their key, or with `roaming`.
 
-    Until `use_new_features`, it declares only what the released operator knows.
+    Until `use_new_features`, it declares only what the released operator knows. Nothing is bound to `amq.fanout`.
     """
 
-    def __init__(self, name, run, plane, cluster, *, management_url, amqp_url):
+    def __init__(self, name, run, plane, cluster, broker):
         self.name, self._run, self._cluster = name, run, cluster
         self._random = run.random(f"edits of {name}")
         self._scratch, self._made = [], 0
-        self.uses_new_features = threading.Event()
         self.world = world = World(plane, cluster.nodes[0], broker=False)
         self._login, password = world.new_user(tags="policymaker,monitoring")
         self.passwords = [password]
         self.upstream = world.new_vhost()
         world.put_secret("upstream", uri=world.uri(self.upstream))
         self.publish_password()
-        interval = f"{RESYNC_SECONDS}s"
-        world.apply(world.broker(managementUrl=management_url, amqpUrl=amqp_url, resyncInterval=interval))
+        world.apply(world.broker(**broker))
 
     def declare(self):
         slow = {"queueRefs": [{"name": LONG_JOBS}], "scaleDownDelay": "15s", "template": _TEMPLATE}
@@ -51,15 +52,11 @@ class Tenant:
             resource("Queue", LONG_JOBS, deliveryLimit=-1),
             resource("Worker", "slow", **slow),
             self._busy_worker(),
-            resource("Queue", AT_RISK, deadLetter={"exchange": "amq.fanout"}),
+            resource("Queue", AT_RISK, deadLetter=_NOWHERE),
             resource("Queue", BATCH, deliveryLimit=-1),
             resource("Queue", RELAY, deliveryLimit=-1, bindings=_bound(RELAY)),
             self.replaced_queue(0),
-            timeout=180,
-        )
-
-    def use_new_features(self):
-        self.world.apply(
+            resource("Queue", FLAKY),
             self._shovel(),
             job_worker(BATCH, maxReplicas=3),
             resource("Policy", "others", pattern="^other-", definition={"max-length": 5}),
@@ -67,8 +64,12 @@ class Tenant:
             resource("FederationUpstream", "far", uriSecretRef={"name": "upstream"}, exchange="amq.direct"),
             resource("Exchange", "federated", type="direct", extraPolicy={"federation-upstream": "far"}),
             resource("Binding", "federated", exchange="federated", toQueue=QUEUES[1], routingKeys=["federated"]),
+            timeout=180,
         )
-        self.uses_new_features.set()
+
+    def use_new_features(self):
+        scaling = {"minReplicas": 1, "maxReplicas": 1, "pauseOnFailures": {"retryAfter": "5s"}}
+        self.world.apply(resource("Worker", FLAKY, queueRefs=[{"name": FLAKY}], template=_TEMPLATE, **scaling))
 
     def replaced_queue(self, number):
         """Each number asks for an argument that RabbitMQ cannot change."""
@@ -81,20 +82,22 @@ class Tenant:
             "moves of a Binding": (3, lambda: self.world.apply(self._roaming_binding())),
             "edits of a Worker": (1, lambda: self.world.apply(self._busy_worker())),
             "Queues deleted and applied again": (1, self._reapply),
+            "other Queues made or deleted": (3, self._churn),
+            "edits of a Shovel": (1, lambda: self.world.apply(self._shovel())),
+            "changes of compactPatterns": (0.3, self._choose_patterns),
         }
-        if self.uses_new_features.is_set():
+        if self._run.upgraded.is_set():
             edits |= {
-                "other Queues made or deleted": (3, self._churn),
                 "resources with bad input": (1, self._send_bad_input),
-                "edits of a Shovel": (0.3, lambda: self.world.apply(self._shovel())),
-                "changes of compactPatterns": (0.3, self._choose_patterns),
+                "edits that must be held": (1, lambda: self.world.apply(self._shovel(_NOWHERE))),
             }
         (kind,) = self._random.choices(list(edits), [weight for weight, _ in edits.values()])
         edits[kind][1]()
         self._run.count(kind)
 
-    def restore(self):
-        """A fault may have come between the deletion of a Queue and its return."""
+    def calm_down(self):
+        """A fault may have come between the deletion of a Queue and its return. The Shovel ends with a held edit."""
+        self.world.apply(self._shovel(_NOWHERE))
         self.world.apply([self._queue(name) for name in QUEUES if not self.world.find("Queue", name)])
 
     def change_password(self, node):
@@ -108,19 +111,19 @@ class Tenant:
 
     def faults_in_status(self, but):
         """Resources that are not Ready, or that are wrong about being at risk."""
-        for kind in KINDS:
-            for each in self.world.items(kind):
-                status, name = each.get("status", {}), each["metadata"]["name"]
-                ready = next((c for c in status.get("conditions", ()) if c["type"] == "Ready"), {})
-                current = status.get("observedGeneration") == each["metadata"]["generation"]
-                if each["metadata"].get("deletionTimestamp") or name == but:
-                    continue
-                if not current or (ready.get("status") == "True") == (name == BAD):
-                    yield f"{self.name}: {kind} {name} says: {ready or status}"
-                risk = next((c["reason"] for c in status.get("conditions", ()) if c["type"] == "AtRisk"), None)
-                # After a fault, RabbitMQ may really hold dead letters for minutes.
-                if risk not in (("DeadLettersUnroutable",) if name == AT_RISK else (None, "DeadLettersHeld")):
-                    yield f"{self.name}: {kind} {name} has the finding {risk}"
+        for kind, name, conditions in statuses(self.world):
+            if name == but:
+                continue
+            ready, risk = conditions.get("Ready", {}), conditions.get("AtRisk", {}).get("reason")
+            if kind == "Shovel":
+                is_right = ready.get("reason") == HELD
+            else:
+                is_right = ready.get("status") == ("False" if name == BAD else "True")
+            if not is_right:
+                yield f"{self.name}: {kind} {name} says: {ready}"
+            # After a fault, RabbitMQ may really hold dead letters for minutes.
+            if risk not in _FINDINGS.get((kind, name), (None, "DeadLettersHeld")):
+                yield f"{self.name}: {kind} {name} has the finding {risk}"
 
     def faults_on_broker(self, but):
         """Where any node differs from the specs. Worked out here afresh, with none of Warren's code."""
@@ -149,7 +152,6 @@ class Tenant:
             "bindings": [{"exchange": "jobs", "routingKeys": [name, f"{name}.{choose('abc')}"]}],
         }
         delays = [{"delays": ["1s"]}, {"delays": ["1s", "2s"]}]
-        delays = delays if self.uses_new_features.is_set() else []
         if retry := choose([None, {"minDelay": "100ms"}, {"minDelay": "300ms"}, *delays]):
             spec["retry"] = retry
         return resource("Queue", name, **spec)
@@ -167,11 +169,11 @@ class Tenant:
             maxReplicas=self._random.randint(1, 4),
             scaleDownDelay="15s",
             template=_TEMPLATE,
-            **({"targetWait": "10s"} if self.uses_new_features.is_set() else {}),
+            targetWait="10s",
         )
 
-    def _shovel(self):
-        ends = {"source": {"queue": RELAY}, "destination": {"queue": QUEUES[0]}}
+    def _shovel(self, destination=None):
+        ends = {"source": {"queue": RELAY}, "destination": destination or {"queue": QUEUES[0]}}
         return resource("Shovel", RELAY, prefetch=self._random.choice([10, 100]), **ends)
 
     def _choose_patterns(self):
@@ -214,6 +216,18 @@ class Tenant:
         self._scratch.append(f"scratch-{self._made}")
         kind = self._random.choice(["classic", "quorum"])
         self.world.apply(resource("Queue", self._scratch[-1], type=kind, maxLength=10, deletionPolicy="Delete"))
+
+
+def statuses(world):
+    """The kind, name and conditions by type of each resource that stays. A status of an earlier spec has none."""
+    for kind in KINDS:
+        for each in world.items(kind):
+            metadata, status = each["metadata"], each.get("status", {})
+            conditions = (
+                status.get("conditions", ()) if status.get("observedGeneration") == metadata["generation"] else ()
+            )
+            if not metadata.get("deletionTimestamp"):
+                yield kind, metadata["name"], {condition["type"]: condition for condition in conditions}
 
 
 def _bound(key):
