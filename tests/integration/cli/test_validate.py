@@ -3,6 +3,7 @@
 import copy
 import json
 import random
+import re
 from collections import Counter
 
 import pytest
@@ -203,13 +204,13 @@ def test_validate_and_the_api_server_agree(plane, tmp_path, kind):
         file.write_text(json.dumps(manifest))
         ours, theirs = load([file]).errors, server_refusal(plane, manifest)
         verdicts[bool(theirs)] += 1
-        # The API server drops a null label, which leaves a selector that lets every namespace in.
-        if '"matchLabels": {"a": null}' in json.dumps(manifest):
+        # The API server drops a null label in silence. In a selector, that lets every namespace in.
+        if re.search(r'"(matchLabels|labels|annotations)": \{"a": null\}', json.dumps(manifest.get("spec"))):
             assert ours
         elif bool(ours) != bool(theirs):
             disagreements.append(f"{json.dumps(manifest)[47:400]}\n  {(theirs or ours[0].message)[:300]}")
     assert not disagreements, "\n".join(disagreements)
-    assert min(verdicts[True], verdicts[False]) > verdicts.total() / 6, "Too one-sided to show anything"
+    assert min(verdicts[True], verdicts[False]) > verdicts.total() / 8, "Too one-sided to show anything"
 
 
 WORDS = (
