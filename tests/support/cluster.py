@@ -23,6 +23,7 @@ class Cluster:
     def __init__(self, stack: contextlib.ExitStack):
         names = ["rabbit1", "rabbit2", "rabbit3"]
         config = [
+            "cluster_name = three-nodes",  # Or a federation link would have another upstream queue on each node.
             "cluster_formation.peer_discovery_backend = classic_config",
             *(f"cluster_formation.classic_config.nodes.{name[-1]} = {name}@localhost" for name in names),
         ]
