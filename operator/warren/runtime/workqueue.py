@@ -102,7 +102,10 @@ class WorkQueue(Generic[K]):
             entry.progress_at = clock.monotonic()
             try:
                 delay, failures = await self._handle(key), 0
-            except Exception as error:
+            except (Exception, asyncio.CancelledError) as error:
+                # A handler that awaits a cancelled task must not end its key's work for good.
+                if isinstance(error, asyncio.CancelledError) and self._tasks is None:
+                    raise
                 if isinstance(error, KubeError | NotLeader):
                     log.warning("%s %s: %s", self.name, key, error)
                 else:

@@ -11,6 +11,7 @@ from tests.support.topology import (
     policy_of,
     put_policy,
     put_queue,
+    unbind,
     wait_event,
     wait_passes,
 )
@@ -200,3 +201,13 @@ def test_a_settled_topology_causes_no_write_even_after_a_restart(make_world, pro
     stays(lambda: len(proxy.writes) == before[0], 300, interval=10)
     wait_passes(proxy, 1)
     assert (len(proxy.writes), world.kubernetes_writes(), world.items("Queue")) == before
+
+
+def test_a_repair_that_fails_while_its_status_is_being_written_is_tried_again(watched, proxy, kube_proxy):
+    watched.settle(resource("Queue", "jobs"))
+    (route,) = bindings(watched, "warren.dlx.0")
+    with kube_proxy.delay(2, method="PATCH"), proxy.reply(503, method="POST") as refusing:
+        unbind(watched, route)
+        eventually(lambda: refusing.hits)
+    eventually(lambda: bindings(watched, "warren.dlx.0"))
+    watched.wait_ready("Queue", "jobs")

@@ -64,7 +64,6 @@ def test_a_shovel_keeps_the_backlog_of_its_source_exchange_through_an_edit_and_p
         world.amqp.publish("", body, exchange="in")
     world.settle(carry(prefetch=2))
     world.delete("Shovel", "carry")
-    world.settle(resource("Queue", "small"))
     got = set()
     eventually(lambda: got.update(message.text for message in world.amqp.drain("small")) or got == set(sent))
     wait_event(world, "carry", "Deleted")

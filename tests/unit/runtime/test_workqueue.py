@@ -52,3 +52,17 @@ def test_a_key_that_fails_runs_again():
 
     run(scenario, handle)
     assert tries == ["key", "key"]
+
+
+def test_a_key_whose_handler_meets_a_cancelled_task_runs_again():
+    runs = asyncio.Queue()
+
+    async def handle(key):
+        runs.put_nowait(key)
+        raise asyncio.CancelledError
+
+    async def scenario(queue):
+        queue.add("a")
+        assert [await runs.get(), await runs.get()] == ["a", "a"]
+
+    run(scenario, handle)

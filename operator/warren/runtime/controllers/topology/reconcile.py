@@ -134,9 +134,14 @@ class Pass:
             self.reading_took = clock.monotonic() - started
             plan = await converge(plan, self, credentials)
             memory.secrets = credentials.versions
+        except asyncio.CancelledError:
+            if self._telling_losses:
+                self._telling_losses.cancel()
+            raise
         finally:
             memory.in_doubt_since = _keep_clocks(memory.in_doubt_since, self._progress.in_doubt)
-            await self._finish_telling_losses()
+            if self._telling_losses:
+                await self._telling_losses  # Or it could overwrite what the pass reports at its end.
         if not plan.steps:
             memory.starts.converged()
         if self._has_declared:
@@ -156,13 +161,6 @@ class Pass:
             raise self._kube_error
         self._reader.finish()
         return plan
-
-    async def _finish_telling_losses(self) -> None:
-        """Or it could overwrite what the pass reports at its end."""
-        if self._telling_losses:
-            if (task := asyncio.current_task()) and task.cancelling():
-                self._telling_losses.cancel()
-            await self._telling_losses
 
     def changed_vhosts(self) -> list[str]:
         return [key.name for key in self._progress.written if key.kind == "vhost"]
