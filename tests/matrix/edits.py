@@ -314,7 +314,10 @@ def _rights(number):
         "subscribe": [f"x{number}"],
         "declare": number == 1,
         "permissions": {"configure": pattern, "write": pattern, "read": pattern},
-        "topicPermissions": [{"exchange": ("orders", "amq.topic")[number % 2], "write": pattern, "read": pattern}],
+        # RabbitMQ 4.3 refuses an exchange that does not exist, and these two are in every vhost.
+        "topicPermissions": [
+            {"exchange": ("amq.rabbitmq.trace", "amq.topic")[number % 2], "write": pattern, "read": pattern}
+        ],
     }
 
 
