@@ -144,12 +144,14 @@ class _Trial:
             return
         self.letting_through = self.link.open = wanted
         path = "operator-policies", self.world.vhost, "full"
-        if self.scene.holds and wanted:
+        if not self.scene.holds:
+            return
+        # RabbitMQ 3.13 goes on refusing a blocked sender when the limit is removed, but not when it is raised.
+        definition = {"max-length": 10**6 if wanted else _DEAD_LETTERS_LET_IN, "overflow": "reject-publish"}
+        pattern = f"^{re.escape(self.scene.dead)}$"
+        self.world.api.put(*path, pattern=pattern, definition=definition, **{"apply-to": "queues"})
+        if wanted:
             self.world.api.delete(*path)
-        elif self.scene.holds:
-            definition = {"max-length": _DEAD_LETTERS_LET_IN, "overflow": "reject-publish"}
-            pattern = f"^{re.escape(self.scene.dead)}$"
-            self.world.api.put(*path, pattern=pattern, definition=definition, **{"apply-to": "queues"})
 
     def _await_messages_in_every_place(self, traffic):
         scene = self.scene
