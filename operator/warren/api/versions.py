@@ -24,6 +24,8 @@ DEAD_LETTERS_MAY_RETURN = Versions((3, 13, 3))
 """Earlier versions drop a rejected message that comes back to a queue that it has been dead-lettered from."""
 TWO_PRIORITIES_IN_TURN = Versions((4,), before=(4, 3))
 """A quorum queue hands out, and expires, two messages of high priority and then one of normal priority."""
+KEEPS_REFUSING_WITHOUT_A_LIMIT = Versions(before=(4, 1))
+"""A full quorum queue may go on refusing its senders once its length limit is removed, but not once that is raised."""
 DELAYED_RETRY = Versions((4, 3, 1))
 QUORUM_CONSUMER_TIMEOUTS = Versions((4, 3))
 """Quorum queues enforce these themselves, and take them as arguments of the queue and of a consumer."""

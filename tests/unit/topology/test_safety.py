@@ -342,6 +342,14 @@ def test_a_new_upstream_keeps_its_buffer_through_edits_but_cannot_change_its_arg
     assert [step.body["value"][CLEANUP_MODE] for step in steps if isinstance(step, Write)] == ["default", "never"]
 
 
+@pytest.mark.parametrize(("version", "limits"), [((3, 13, 7), [2**53, None]), ((4, 2, 5), [None])])
+@pytest.mark.parametrize("limit", [{"maxLength": 5}, {"maxBytes": "1Mi"}])
+def test_a_limit_is_raised_before_it_is_removed_where_refused_senders_would_stay_refused(version, limits, limit):
+    vhost = Vhost(queue("q", **limit), version=version)
+    added = (step for step in vhost.apply(queue("q")).steps if isinstance(step, PutPolicy) and step.added)
+    assert [step.policy.definition.get("max-length") for step in added] == limits and vhost.verdict("q").ready
+
+
 def ordinary_edits(each):
     """Each is a spec in the manifest's own terms."""
     spec = each.spec.model_dump(mode="json", exclude_unset=True)

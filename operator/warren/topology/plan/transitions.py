@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 
 from warren.api.conditions import Reason, Verdict
 from warren.api.policy_keys import federates, is_federation_key
+from warren.api.versions import KEEPS_REFUSING_WITHOUT_A_LIMIT
 from warren.topology.claims.desired_state import DesiredState
 from warren.topology.model.desired import DesiredEntity
 from warren.topology.model.objects import Entity, Key
@@ -15,6 +16,7 @@ from warren.topology.policies.shared import Settings, digest
 # A classic queue reads its policy some time after the write, and must see the first stage before the second.
 STAGE_SECONDS = 1.0
 _LIMITS = ("max-length", "max-length-bytes")
+_RAISED = 2**53
 
 
 @dataclass
@@ -59,6 +61,19 @@ def _first_stage(state: DesiredState, wanted: DesiredEntity) -> Settings | None:
     return Settings.of(wanted.entity.apply_to, state.broker.priority, unlimited)
 
 
+def _raised_first(state: DesiredState, wanted: DesiredEntity) -> Settings | None:
+    """Or the senders that the queue has refused, its own wait queues among them, would stay refused."""
+    definition = wanted.definition
+    if not KEEPS_REFUSING_WITHOUT_A_LIMIT.include(state.broker.version) or wanted.entity.type != "quorum":
+        return None
+    if definition.get("overflow") != "reject-publish" or any(limit in definition for limit in _LIMITS):
+        return None
+    present = (shared.policy.definition for shared in state.shared_policies.ours(wanted.key))
+    if not any(each.get(limit, _RAISED) != _RAISED for each in present for limit in _LIMITS):
+        return None
+    return Settings.of(wanted.entity.apply_to, state.broker.priority, {**definition, "max-length": _RAISED})
+
+
 def _decide_one(
     state: DesiredState, wanted: DesiredEntity, found: Entity, progress: Progress, result: Transitions
 ) -> None:
@@ -89,7 +104,7 @@ def _decide_one(
         if not outranked and (waited < STAGE_SECONDS if staged else dropping):
             result.deferred[key] = Verdict(Reason.WAITING, "overflow is set first, so that the limit drops nothing.")
             target = stage
-    result.targets[key] = target
+    result.targets[key] = (not placed and _raised_first(state, wanted)) or target
 
 
 def _for_new(state: DesiredState, wanted: DesiredEntity) -> Settings | None:
