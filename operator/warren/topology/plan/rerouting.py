@@ -53,8 +53,8 @@ class Rerouting:
         state, retained = self._state, {}
         for shared in state.shared_policies.own:
             for key in (key for key in shared.members if key not in state.objects and key in self._snapshot.entities):
-                holder = state.claims.holders.get(key)
-                if shared.settings and not (holder and holder.paused) and not state.owners.of(key).other_broker:
+                owner = state.owners.of(key)
+                if shared.settings and not owner.is_paused and not owner.other_broker:
                     retained[key] = shared.settings
         return retained
 
