@@ -147,3 +147,8 @@ def assert_no_writes(world, proxy):
     kubernetes = len(world.kubernetes_writes())
     wait_passes(proxy, 2)
     assert (proxy.writes[broker:], world.kubernetes_writes()[kubernetes:]) == ([], [])
+
+
+def names(world, collection):
+    rows = world.api.get(collection, world.vhost, disable_stats="true")
+    return sorted(row["name"] for row in rows if row["name"] and not row["name"].startswith("amq."))

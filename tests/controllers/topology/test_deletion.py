@@ -3,10 +3,12 @@
 import itertools
 
 from tests.support import eventually, resource
+from tests.support.namespaces import own_namespace
 from tests.support.topology import (
     FINALIZER_BOUND,
     bindings,
     fill,
+    names,
     put_queue,
     remove,
     texts,
@@ -16,18 +18,6 @@ from tests.support.topology import (
 
 def queue(name, /, **spec):
     return resource("Queue", name, **spec)
-
-
-def names(world, collection):
-    rows = world.api.get(collection, world.vhost, disable_stats="true")
-    return sorted(row["name"] for row in rows if row["name"] and not row["name"].startswith("amq."))
-
-
-def own_namespace(world, **broker):
-    namespace = world.new_namespace()
-    world.put_secret("rabbitmq", namespace, username=world.rabbitmq.username, password=world.rabbitmq.password)
-    world.settle(world.broker(**broker), namespace=namespace)
-    return namespace
 
 
 def test_a_rename_hands_the_object_over(world):

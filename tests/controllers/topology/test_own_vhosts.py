@@ -1,21 +1,10 @@
 """A vhost for each preview namespace, and what goes when the namespace does."""
 
 from tests.support import eventually, resource
+from tests.support.namespaces import allow_previews, preview
 from tests.support.topology import FINALIZER_BOUND, remove, wait_event, wait_passes
 
 GONE = {"deletionPolicy": "Delete"}
-
-
-def preview(world):
-    """A namespace that may have its own vhost, and the fields that put a resource there."""
-    namespace = world.new_namespace(labels={"preview": world.id})
-    world.new_vhost(namespace, create=False)
-    return namespace, {"brokerRef": {"namespace": world.namespace}}
-
-
-def allow_previews(world, **broker):
-    entry = {"namespaceSelector": {"matchLabels": {"preview": world.id}}, "ownVhost": True}
-    world.settle(world.broker(allow=[{**entry, "limits": {"maxQueues": 10, "maxConnections": 5}}], **broker))
 
 
 def test_a_vhost_that_the_namespace_did_not_create_is_neither_used_nor_deleted(watched, proxy):

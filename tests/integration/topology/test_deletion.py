@@ -1,9 +1,11 @@
 """What deleting a resource does to the broker."""
 
 from tests.support import eventually, on_versions, resource
+from tests.support.namespaces import own_namespace
 from tests.support.topology import (
     bindings,
     fill,
+    names,
     policy_of,
     reject_all,
     remove,
@@ -14,18 +16,6 @@ from tests.support.topology import (
 
 def queue(name, /, **spec):
     return resource("Queue", name, **spec)
-
-
-def names(world, collection):
-    rows = world.api.get(collection, world.vhost, disable_stats="true")
-    return sorted(row["name"] for row in rows if row["name"] and not row["name"].startswith("amq."))
-
-
-def own_namespace(world, **broker):
-    namespace = world.new_namespace()
-    world.put_secret("rabbitmq", namespace, username=world.rabbitmq.username, password=world.rabbitmq.password)
-    world.settle(world.broker(**broker), namespace=namespace)
-    return namespace
 
 
 def test_by_default_nothing_goes_with_the_resource_or_its_namespace(make_world):

@@ -3,22 +3,11 @@
 import yaml
 
 from tests.support import resource
+from tests.support.namespaces import allow_previews, preview
 from tests.support.terminal import warren_json
 from tests.support.topology import FINALIZER_BOUND
 
 GONE = {"deletionPolicy": "Delete"}
-
-
-def preview(world):
-    """A namespace that may have its own vhost, and the fields that put a resource there."""
-    namespace = world.new_namespace(labels={"preview": world.id})
-    world.new_vhost(namespace, create=False)
-    return namespace, {"brokerRef": {"namespace": world.namespace}}
-
-
-def allow_previews(world, **broker):
-    entry = {"namespaceSelector": {"matchLabels": {"preview": world.id}}, "ownVhost": True}
-    world.settle(world.broker(allow=[{**entry, "limits": {"maxQueues": 10, "maxConnections": 5}}], **broker))
 
 
 def limits(world, vhost):
