@@ -56,28 +56,20 @@ def _files_below(directory: str) -> list[str]:
 def read_text(path: str) -> str:
     with _opened(path) as stream:
         data = stream.read(FILE_BYTES + 1)
-    if len(data) > FILE_BYTES:
-        raise UnreadableFile(Location(label(path)), f"is larger than {FILE_BYTES >> 20} MiB, the limit: split it")
-    try:
+        if len(data) > FILE_BYTES:
+            raise UnreadableFile(Location(label(path)), f"is larger than {FILE_BYTES >> 20} MiB, the limit: split it")
         return _as_text(io.BytesIO(data)).read()
-    except UnicodeDecodeError as error:
-        raise _not_text(path, error, 0) from None
 
 
 def read_lines(path: str, max_length: int) -> Iterator[tuple[int, str]]:
     """Each line with its number, without holding the whole file."""
-    number = 0
     with _opened(path) as stream:
         text = _as_text(stream)
-        try:
-            while line := text.readline(max_length + 1):
-                number += 1
-                if len(line) > max_length:
-                    limit = f"is longer than {max_length >> 20} MiB, the limit for one line"
-                    raise UnreadableFile(Location(label(path), number), limit)
-                yield number, line
-        except UnicodeDecodeError as error:
-            raise _not_text(path, error, number) from None
+        for number, line in enumerate(iter(lambda: text.readline(max_length + 1), ""), 1):
+            if len(line) > max_length:
+                limit = f"is longer than {max_length >> 20} MiB, the limit for one line"
+                raise UnreadableFile(Location(label(path), number), limit)
+            yield number, line
 
 
 @contextlib.contextmanager
@@ -88,16 +80,12 @@ def _opened(path: str) -> Iterator[BinaryIO]:
     except OSError as error:
         cause = (error.strerror or str(error)).lower()
         raise UnreadableFile(Location(label(path)), f"cannot be read: {cause}") from None
+    except UnicodeDecodeError as error:
+        message = f"is not {error.encoding.upper()} text: save it as UTF-8, or unpack it if it is an archive"
+        raise UnreadableFile(Location(label(path)), message) from None
 
 
 def _as_text(stream: Any) -> io.TextIOWrapper:
     """UTF-8, UTF-16 or UTF-32. An old code page raises an error, since a wrong guess would rename a queue."""
     buffered = io.BufferedReader(stream)
     return io.TextIOWrapper(buffered, json.detect_encoding(buffered.peek(4)))
-
-
-def _not_text(path: str, error: UnicodeDecodeError, lines_before: int) -> UnreadableFile:
-    if error.object.startswith((b"\x1f\x8b", b"PK\x03\x04")):
-        return UnreadableFile(Location(label(path)), "is a compressed archive: unpack it first")
-    line = lines_before + len(error.object[: error.end].decode(error.encoding, "replace").splitlines())
-    return UnreadableFile(Location(label(path), line), f"is not {error.encoding.upper()} text: save the file as UTF-8")

@@ -161,10 +161,6 @@ BOMB = "a0: &a0 [x, x, x, x, x, x, x, x, x]\n" + "".join(
         ),
         pytest.param('{"a": 1,\n "a": 2}', "2: 'a' is given twice", id="a key twice in JSON"),
         pytest.param("a: 1\n<<: {a: 2}\n", "2: << would replace 'a'", id="a merge after the key"),
-        pytest.param("a: 1\nb: Zürich\n".encode("cp1252"), "2: is not UTF-8 text", id="an old code page"),
-        pytest.param("a: 1\r\nÜ: b\r\n".encode("cp1252"), "2: is not UTF-8 text", id="a code page at a line's start"),
-        pytest.param("a: очередь\n".encode("cp1251"), "1: is not UTF-8 text", id="a Cyrillic code page"),
-        pytest.param("a: 1\nb: 2".encode("utf-16")[:-1], "2: is not UTF-16", id="UTF-16 cut short"),
         pytest.param("```yaml\na: 1\n```\n", "Remove the Markdown fence", id="a fence"),
         pytest.param("a:\xa01\nb: 1\n", "Replace the no-break spaces", id="a no-break space after a key"),
         pytest.param("a:\n\tb: 1\n", "Indent with spaces", id="a tab"),
@@ -181,7 +177,6 @@ BOMB = "a0: &a0 [x, x, x, x, x, x, x, x, x]\n" + "".join(
         pytest.param('{"a": "\\ud83d"}', "1: a \\u escape is half of a character", id="half a surrogate pair"),
         pytest.param('{"a": ' + "9" * 5000 + "}", "1: this number is too large", id="an endless number"),
         pytest.param("just words\n", "1: is plain text", id="prose"),
-        pytest.param(b"\x1f\x8b\x08\x00", "compressed archive", id="gzip"),
         pytest.param(BOMB, "aliases expand to more than 20 MB", id="an alias bomb"),
         pytest.param("a: " + "[" * 100_000, "1: is nested more than 100 levels", id="deep YAML"),
         pytest.param('{"a":' * 100_000, "1: is nested more than 100 levels", id="deep JSON"),
@@ -196,6 +191,21 @@ def test_an_ambiguous_or_broken_file_is_refused_with_its_line(save, content, exp
     documents, (fault,) = read_documents([save(content)])
     assert documents == []
     assert str(fault).startswith("t.yaml:") and expected in str(fault)
+
+
+@pytest.mark.parametrize(
+    ("content", "encoding"),
+    [
+        pytest.param("a: 1\nb: Zürich\n".encode("cp1252"), "UTF-8", id="an old code page"),
+        pytest.param("a: очередь\n".encode("cp1251"), "UTF-8", id="a Cyrillic code page"),
+        pytest.param("a: 1\nb: 2".encode("utf-16")[:-1], "UTF-16-LE", id="UTF-16 cut short"),
+        pytest.param(b"\x1f\x8b\x08\x00", "UTF-8", id="gzip"),
+    ],
+)
+def test_what_is_not_unicode_is_refused_and_not_guessed(save, content, encoding):
+    documents, (fault,) = read_documents([save(content)])
+    assert documents == []
+    assert str(fault).startswith(f"t.yaml: is not {encoding} text: save it as UTF-8")
 
 
 def test_limits_of_size(save, monkeypatch):

@@ -128,14 +128,18 @@ def test_a_file_gives_the_same_messages_however_it_was_saved(read, content):
         ('{"body": "", "headers": {"n": 1}, "headerTypes": {"n": "long"}}', "must be one of int8"),
         ('{"body": "", "headers": {"n": ' + "[" * 40 + "]" * 40 + "}}", "more than 32 levels"),
         ('{"body": ' + "[" * 100_000, "nested too deeply"),
-        ('{"body": "Zürich"}'.encode("cp1252"), "is not UTF-8 text"),
     ],
     ids=lambda value: str(value)[:50],
 )
 def test_a_bad_line_is_named_with_its_cause(read, line, cause):
     with pytest.raises(UnreadableFile) as refusal:
-        read(b'{"body": ""}\n' * 1000 + (line if isinstance(line, bytes) else line.encode()))
+        read(b'{"body": ""}\n' * 1000 + line.encode())
     assert str(refusal.value).startswith("m.jsonl:1001: ") and cause in str(refusal.value)
+
+
+def test_an_old_code_page_is_refused_however_late_it_shows(read):
+    with pytest.raises(UnreadableFile, match=r"m\.jsonl: is not UTF-8 text"):
+        read(b'{"body": ""}\n' * 1000 + '{"body": "Zürich"}'.encode("cp1252"))
 
 
 def test_a_line_has_a_limit(read, monkeypatch):
