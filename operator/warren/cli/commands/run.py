@@ -33,7 +33,9 @@ def run(
 ) -> None:
     """Run the operator.
 
-    Example: warren run --listen 127.0.0.1:8080
+    \b
+    Example:
+      warren run --listen 127.0.0.1:8080
     """
     address = _address(listen) if listen else None
     for name in namespace or ():

@@ -87,7 +87,9 @@ def demo() -> None:
 
     It shows scaling from zero, a crashed worker, retries, a dead letter, and an edit of a live queue.
 
-    Example: warren demo
+    \b
+    Example:
+      warren demo
     """
     with running_stack("4.3") as stack:
         from rich.console import Console
