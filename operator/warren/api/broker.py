@@ -13,6 +13,7 @@ from warren.api.status import Status
 from warren.api.units import INT32_MAX, Duration, at_least
 from warren.api.vhost import Limits
 
+DEFAULT_POLICY_PRIORITY = 100
 _HOST = r"([A-Za-z0-9._-]+|\[[0-9A-Fa-f:.]+\])(:[0-9]{1,5})?"
 
 ManagementUrl = Annotated[
@@ -170,7 +171,9 @@ class BrokerSpec(Model):
         description="Marks this Broker's policies and users; <namespace>.<name> by default. Two clusters "
         "that share a RabbitMQ need different ids. Immutable.",
     )
-    policy_priority: int = Field(100, ge=-INT32_MAX, le=INT32_MAX, description="The priority of Warren's policies.")
+    policy_priority: int = Field(
+        DEFAULT_POLICY_PRIORITY, ge=-INT32_MAX, le=INT32_MAX, description="The priority of Warren's policies."
+    )
     compact_patterns: bool | None = Field(
         None, description="Writes shorter policy patterns, which is quicker in a large vhost. True by default."
     )

@@ -12,11 +12,14 @@ QueueType = Literal["quorum", "classic", "stream"]
 
 NEW_RESOURCE = "apply a new resource with the new value, then delete this one"
 
+MOST_BINDINGS = 256
+"""The limit on a Queue's `bindings`, and on the routing keys of each."""
+
 RoutingKeys = Annotated[
     list[RoutingKey],
     Field(
         min_length=1,
-        max_length=256,
+        max_length=MOST_BINDINGS,
         description="One binding is made for each key. A topic exchange reads them as patterns.",
     ),
 ]

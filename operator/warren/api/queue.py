@@ -7,6 +7,7 @@ from pydantic.alias_generators import to_snake
 
 from warren.api.base import Model, Rule, any_set
 from warren.api.common import (
+    MOST_BINDINGS,
     BindingArguments,
     DeletionPolicy,
     ExtraPolicy,
@@ -201,7 +202,9 @@ class QueueSpec(InVhost):
         True, description="False leaves the queue's settings to other policies, and makes no dead-letter queue."
     )
     override_policies: OverridePolicies = False
-    bindings: list[QueueBinding] | None = Field(None, max_length=256, description="Exchanges that feed the queue.")
+    bindings: list[QueueBinding] | None = Field(
+        None, max_length=MOST_BINDINGS, description="Exchanges that feed the queue."
+    )
 
     rules = (
         *InVhost.rules,

@@ -27,9 +27,9 @@ from warren.cli.commands.sandbox import demo, sandbox
 from warren.cli.commands.status.command import status
 from warren.cli.commands.validate import validate
 from warren.cli.options import with_option_groups
-from warren.cli.output import printable
 from warren.manifests.errors import ManifestError
 from warren.operations.errors import Failure
+from warren.wording import printable
 
 _KUBECTL_FLAG = re.compile(
     r"(?P<bare>-[no]|--(namespace|context|output))|-[no].+|--(namespace|context|output)=.*|-A|--all-namespaces"

@@ -6,13 +6,9 @@ import sys
 from collections.abc import Iterable, Sequence
 
 from warren.wording import counted as counted
+from warren.wording import printable
 
 _LEAST_LAST_COLUMN = 24
-
-
-def printable(text: str, *, keep: str = "") -> str:
-    """Spell out control, format and direction characters, which a terminal would obey, except those in `keep`."""
-    return "".join(c if c.isprintable() or c in keep else c.encode("unicode_escape").decode() for c in text)
 
 
 def say(*lines: str) -> None:

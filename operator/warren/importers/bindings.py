@@ -2,9 +2,9 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from typing import TypeVar
 
 from warren.api.base import Json
+from warren.api.common import MOST_BINDINGS
 from warren.api.names import is_warrens_exchange
 from warren.importers import source
 from warren.importers.entities import SERVER_NAMED
@@ -12,14 +12,9 @@ from warren.importers.resources import ImportedResource
 from warren.importers.source import INTERNAL, Level, Source
 from warren.topology.model.objects import canonical
 
-_MOST = 256
-"""The limit on a Queue's bindings, and on the routing keys of each."""
 
-T = TypeVar("T")
-
-
-def _chunks(items: Sequence[T]) -> Iterator[Sequence[T]]:
-    return (items[start : start + _MOST] for start in range(0, len(items), _MOST))
+def _chunks(keys: list[str]) -> Iterator[list[str]]:
+    return (keys[start : start + MOST_BINDINGS] for start in range(0, len(keys), MOST_BINDINGS))
 
 
 def _is_kept(found: Source, binding: source.Binding, queues: dict[source.Key, ImportedResource]) -> bool:
@@ -31,10 +26,7 @@ def _is_kept(found: Source, binding: source.Binding, queues: dict[source.Key, Im
     if binding.to_queue and binding.destination.startswith("amq."):
         found.note_about(Level.NOTE, binding.origin, "queue", binding.destination, SERVER_NAMED)
         return False
-    for kind, name in (
-        ("exchange", binding.exchange),
-        ("queue" if binding.to_queue else "exchange", binding.destination),
-    ):
+    for kind, name in (("exchange", binding.exchange), (binding.destination_type, binding.destination)):
         if (binding.vhost, name) in (found.queues if kind == "queue" else found.exchanges) or name.startswith("amq."):
             continue
         if kind == "queue" and not binding.origin.name:
@@ -74,7 +66,7 @@ def attach(found: Source, imported_queues: Sequence[ImportedResource]) -> list[I
             if problems := imported.parsed()[1]:
                 message = f"The binding from {first.exchange!r} to {first.destination!r} is left out: {problems[0]}."
                 found.note(Level.LOST, first.origin, message)
-            elif queue and len(queue.spec.setdefault("bindings", [])) < _MOST:
+            elif queue and len(queue.spec.setdefault("bindings", [])) < MOST_BINDINGS:
                 queue.spec["bindings"].append({"exchange": first.exchange, **entry})
             else:
                 resources.append(imported)

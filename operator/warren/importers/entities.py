@@ -4,11 +4,8 @@ from collections.abc import Iterator
 
 from warren.api import versions
 from warren.api.base import Json
-from warren.api.names import (
-    DeadLetterExchange,
-    is_wait_queue,
-    is_warrens_exchange,
-)
+from warren.api.broker import DEFAULT_POLICY_PRIORITY
+from warren.api.names import DeadLetterExchange, is_wait_queue, is_warrens_exchange
 from warren.api.policy_keys import NEWEST, policy_key
 from warren.importers import source
 from warren.importers.policies import Policies, plain
@@ -22,7 +19,6 @@ from warren.topology.model.objects import Entity, Key, Snapshot
 from warren.topology.policies.effective import Effects, lost_keys, same
 from warren.topology.policies.shared import is_warrens
 
-_DEFAULT_PRIORITY = 100
 SERVER_NAMED = "left out, as the broker named it for one client's connection."
 _TRANSIENT = (
     "Warren keeps only durable objects from an export, that are not exclusive or auto-delete. Leave it to the "
@@ -94,7 +90,7 @@ class Entities:
             add_note(Level.NOTE, f"the operator policy {imposed.name!r} is folded in, and stays on the broker too.")
         if policy and is_warrens(policy.name):
             add_note(Level.NOTE, "managed by Warren already. A Broker with another id needs warren.dev/take-over.")
-        elif policy and keys and policy.priority >= _DEFAULT_PRIORITY:
+        elif policy and keys and policy.priority >= DEFAULT_POLICY_PRIORITY:
             add_note(
                 Level.NOTE, f"the Broker's policyPriority must be above {policy.priority}, that of {policy.name!r}."
             )

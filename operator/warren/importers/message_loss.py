@@ -12,7 +12,7 @@ from warren.topology.model.objects import Binding, Entity, Key
 def report(found: Source, in_effect: dict[str | None, dict[Key, tuple[Entity, Json]]], major: int | None) -> None:
     bindings: dict[str | None, list[Binding]] = {vhost: [] for vhost in in_effect}
     for b in found.bindings:
-        destination = Key("queue" if b.to_queue else "exchange", b.destination)
+        destination = Key(b.destination_type, b.destination)
         bindings.setdefault(b.vhost, []).append(Binding.of(b.exchange, destination, b.routing_key, b.arguments))
     for vhost, objects in in_effect.items():
         _Vhost(found, vhost, objects, bindings[vhost], major).check()

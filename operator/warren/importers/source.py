@@ -252,11 +252,10 @@ class Source:
             )
         else:
             outcome = "The first is used, as a broker would."
-        kind = item.kind
         self.note(
             Level.SOURCE_PROBLEM,
             item.origin,
-            f"The {kind} {item.name!r} is declared differently at {first.origin}. {outcome}",
+            f"The {item.kind} {item.name!r} is declared differently at {first.origin}. {outcome}",
         )
 
 

@@ -215,7 +215,8 @@ class _Reader:
     def _user(self, origin: Origin, user: _User) -> None:
         status = read(_UserStatus, origin.input, "status")
         reference = status.credentials or user.import_credentials_secret
-        secret = reference.name if reference else f"{origin.name}-user-credentials"
+        generated = f"{origin.name}-user-credentials"
+        secret = reference.name if reference else generated
         data = self._neighbours.data("Secret", secret, origin.namespace)
         name = status.username or (data or {}).get("username")
         if not name:
@@ -227,7 +228,7 @@ class _Reader:
             )
             return
         self._usernames[origin.namespace, origin.name] = name
-        login, generated = source.Login.UNKNOWN, f"{origin.name}-user-credentials"
+        login = source.Login.UNKNOWN
         if data and "passwordHash" in data:  # A hash beats a password.
             login = source.Login.HASH if data["passwordHash"] else source.Login.NO_PASSWORD
         elif data and data.get("password"):

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator
 from itertools import groupby
 
 from warren.manifests.graph import EdgeKind, Graph, Node, NodeKind
+from warren.wording import printable
 
 _MERMAID_SHAPES = {
     NodeKind.EXCHANGE: ("{{", "}}"),
@@ -106,14 +107,11 @@ def _grouped(
             yield from map(node, members)
 
 
-def _visible(text: str) -> str:
-    return "".join(c if c.isprintable() else c.encode("unicode_escape").decode() for c in text)
-
-
 def _mermaid_label(lines: tuple[str, ...] | list[str]) -> str:
-    return '"' + "<br>".join(_NOT_PLAIN.sub(lambda match: f"#{ord(match[0])};", _visible(line)) for line in lines) + '"'
+    escaped = (_NOT_PLAIN.sub(lambda match: f"#{ord(match[0])};", printable(line)) for line in lines)
+    return '"' + "<br>".join(escaped) + '"'
 
 
 def _dot_label(lines: tuple[str, ...] | list[str]) -> str:
-    escaped = (_visible(line).replace("\\", "\\\\").replace('"', '\\"').replace("&", "&amp;") for line in lines)
+    escaped = (printable(line).replace("\\", "\\\\").replace('"', '\\"').replace("&", "&amp;") for line in lines)
     return '"' + "\\n".join(escaped) + '"'

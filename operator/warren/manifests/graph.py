@@ -192,32 +192,17 @@ def build(layout: Layout, vhost: str | None = None) -> Graph:
             queues.update((w.resource.ref, drawing.node(w.main.entity.key)) for w in scope.resources if w.main)
     for resource in layout.resources.values():
         if isinstance(resource.spec, WorkerSpec):
-            _add_worker(
-                graph,
-                resource,
-                resource.spec,
-                followed_queues(resource, layout.resources),
-                queues,
-                with_absent=vhost is None,
-            )
+            followed = [ref for ref in followed_queues(resource, layout.resources) if ref in queues or vhost is None]
+            _add_worker(graph, resource.ref, resource.spec, followed, queues)
     return graph
 
 
-def _add_worker(
-    graph: Graph,
-    worker: Resource[Any],
-    spec: WorkerSpec,
-    refs: list[Ref],
-    queues: dict[Ref, Node],
-    *,
-    with_absent: bool,
-) -> None:
-    node = Node(NodeKind.WORKER, (worker.name, f"{spec.min_replicas} to {spec.max_replicas} replicas"))
-    node.resource = worker.ref
-    for ref in refs:
-        if ref not in queues and with_absent:
+def _add_worker(graph: Graph, worker: Ref, spec: WorkerSpec, followed: list[Ref], queues: dict[Ref, Node]) -> None:
+    node = Node(NodeKind.WORKER, (worker.name, f"{spec.min_replicas} to {spec.max_replicas} replicas"), resource=worker)
+    for ref in followed:
+        if ref not in queues:
             queues[ref] = Node(NodeKind.QUEUE, (ref.name, "not declared"), declared=False)
             graph.nodes.append(queues[ref])
-    if edges := [Edge(queues[ref], node, EdgeKind.CONSUMER) for ref in refs if ref in queues]:
+        graph.edges.append(Edge(queues[ref], node, EdgeKind.CONSUMER))
+    if followed:
         graph.nodes.append(node)
-        graph.edges += edges

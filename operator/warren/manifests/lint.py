@@ -5,7 +5,7 @@ from enum import Enum, auto
 from typing import Any, NamedTuple
 
 from warren.api import access
-from warren.api.broker import BrokerSpec
+from warren.api.broker import DEFAULT_POLICY_PRIORITY
 from warren.api.exchange import ExchangeSpec
 from warren.api.kinds import BROKER, QUEUE, VHOST
 from warren.api.queue import QueueSpec
@@ -26,7 +26,7 @@ from warren.topology.kinds.links import is_tenant
 from warren.topology.kinds.policy import DesiredPolicy
 from warren.topology.kinds.upstream_names import UPSTREAM, UPSTREAM_SET, policy_keys_of
 from warren.topology.model.desired import DesiredResource
-from warren.topology.model.objects import Key, Snapshot
+from warren.topology.model.objects import Key, Policy, Snapshot
 from warren.topology.policies.effective import Effects, describe, lost_keys, same
 from warren.topology.policies.matching import Matcher
 from warren.topology.report.review import intent_of, scaled_to_zero
@@ -74,8 +74,7 @@ def check(layout: Layout, locate: Callable[[Ref], object] = str) -> Iterator[Fin
         for desired in scope.resources:
             yield from _bindings(scope, desired.resource)
             yield from _overridden(desired)
-            yield from _outranking(layout, scope, desired)
-            yield from _outranked(layout, scope, desired)
+            yield from _priority(layout, scope, desired)
             yield from _upstream_set(desired.resource)
             yield from _built_in(desired.resource)
             yield from _left_out_of_exports(desired.resource)
@@ -224,22 +223,18 @@ def _overridden(desired: DesiredResource) -> Iterator[Finding]:
             yield _finding(desired.resource, "spec.arguments", message, Severity.WARNING)
 
 
-def _warrens_priority(broker: BrokerSpec | None) -> int:
-    return broker.policy_priority if broker else int(BrokerSpec.model_fields["policy_priority"].default)
-
-
-def _outranking(layout: Layout, scope: Scope, desired: DesiredResource) -> Iterator[Finding]:
+def _priority(layout: Layout, scope: Scope, desired: DesiredResource) -> Iterator[Finding]:
     """Without the Broker among the files its policyPriority is not known, and the default gives a warning."""
     resource, wanted = desired.resource, desired.objects[0] if desired.objects else None
     if not isinstance(wanted, DesiredPolicy) or wanted.operator:
         return
     broker = layout.broker_spec(resource)
-    priority = _warrens_priority(broker)
-    if wanted.policy.priority < priority:
-        return
+    priority = broker.policy_priority if broker else DEFAULT_POLICY_PRIORITY
     severity, matcher = Severity.ERROR if broker else Severity.WARNING, Matcher({"": wanted.policy})
     warrens = (each.entity for other in scope.resources for each in other.entities if each.definition)
-    if is_tenant(resource):
+    if wanted.policy.priority < priority:
+        yield from _outranked(scope, resource, wanted.policy, matcher)
+    elif is_tenant(resource):
         message = f"outside the Broker's namespace it must be below the Broker's policyPriority, {priority}: lower it"
         yield _finding(resource, "spec.priority", message, severity)
     elif taken := next(filter(matcher.matching, warrens), None):
@@ -249,26 +244,17 @@ def _outranking(layout: Layout, scope: Scope, desired: DesiredResource) -> Itera
         yield _finding(resource, "spec.priority", message, severity)
 
 
-def _outranked(layout: Layout, scope: Scope, desired: DesiredResource) -> Iterator[Finding]:
-    resource, wanted = desired.resource, desired.objects[0] if desired.objects else None
-    if not isinstance(wanted, DesiredPolicy) or wanted.operator:
-        return
-    if wanted.policy.priority < _warrens_priority(layout.broker_spec(resource)):
-        matcher = Matcher({"": wanted.policy})
-        matched = [each for each in scope.objects.values() if matcher.matching(each.entity)]
-        # Where a resource has all its keys or gives them up, the Policy is meant for what applications declare.
-        accepted = {
-            d.main.key for d in scope.resources if d.main and getattr(d.resource.spec, "override_policies", False)
-        }
-        losing = [
-            each for each in matched if each.definition and lost_keys(wanted.policy, each.definition, each.key.kind)
-        ]
-        if matched and losing == matched and accepted.isdisjoint(each.key for each in matched):
-            message = (
-                f"this governs nothing in these files, since Warren's policy outranks it on {matched[0].key} and on "
-                "all else that it matches: put its keys into those resources"
-            )
-            yield _finding(resource, "spec.pattern", message, Severity.WARNING)
+def _outranked(scope: Scope, resource: Resource[Any], policy: Policy, matcher: Matcher) -> Iterator[Finding]:
+    matched = [each for each in scope.objects.values() if matcher.matching(each.entity)]
+    # Where a resource has all its keys or gives them up, the Policy is meant for what applications declare.
+    accepted = {d.main.key for d in scope.resources if d.main and getattr(d.resource.spec, "override_policies", False)}
+    losing = [each for each in matched if each.definition and lost_keys(policy, each.definition, each.key.kind)]
+    if matched and losing == matched and accepted.isdisjoint(each.key for each in matched):
+        message = (
+            f"this governs nothing in these files, since Warren's policy outranks it on {matched[0].key} and on "
+            "all else that it matches: put its keys into those resources"
+        )
+        yield _finding(resource, "spec.pattern", message, Severity.WARNING)
 
 
 def _upstream_set(resource: Resource[Any]) -> Iterator[Finding]:

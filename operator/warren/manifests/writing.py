@@ -8,6 +8,7 @@ import yaml
 
 from warren.api.base import Json
 from warren.manifests import scalars
+from warren.wording import printable
 
 _LONGEST_INLINE_LIST = 80
 # Stricter than PyYAML, which would leave `n` and `1e3` unquoted: kubectl reads those as false and as a number.
@@ -41,4 +42,4 @@ _Dumper.add_representer(list, _list)
 def to_yaml(manifest: Json) -> str:
     text = yaml.dump(manifest, Dumper=_Dumper, sort_keys=False, allow_unicode=True, width=sys.maxsize)
     # PyYAML leaves direction marks as they are. They stand in double quotes, where Python's escapes are YAML's too.
-    return "".join(c if c.isprintable() or c == "\n" else c.encode("unicode_escape").decode() for c in text)
+    return printable(text, keep="\n")

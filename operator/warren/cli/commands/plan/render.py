@@ -6,9 +6,10 @@ from collections import Counter
 from collections.abc import Iterator
 
 from warren.api.base import Json
-from warren.cli.output import counted, printable
+from warren.cli.output import counted
 from warren.operations.plan.entries import Action, Entry
 from warren.operations.plan.forecast import Forecast
+from warren.wording import printable
 
 _SIGNS = {Action.CREATE: "+", Action.ADOPT: "+", Action.CHANGE: "~", Action.REPAIR: "~", Action.KEEP: " "}
 _NOTES = {Action.ADOPT: " (adopts what is on the broker)", Action.REPAIR: " (its spec stays as it is)"}

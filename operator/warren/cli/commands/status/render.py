@@ -14,11 +14,12 @@ from rich.text import Text
 from warren.cli.commands.status.one_queue import queue_lines
 from warren.cli.commands.status.overview import overview_lines
 from warren.cli.options import Output
-from warren.cli.output import print_json, printable, say
+from warren.cli.output import print_json, say
 from warren.diagnosis.report import Diagnosis, QueueDiagnosis
 from warren.operations.diagnose.observer import Observer
 from warren.operations.diagnose.watching import diagnoses
 from warren.operations.session import Session
+from warren.wording import printable
 
 _json_key = functools.cache(to_camel)
 
