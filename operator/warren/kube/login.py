@@ -89,7 +89,9 @@ async def load(context: str | None) -> Login:
             raise ConfigException("its proxy's URL must start with http://, https:// or socks5://")
         return Login(found.host, namespace, _tls(found), found.tls_server_name, proxy, found, acting_as, failure)
     except (yaml.YAMLError, UnicodeError):  # Their messages would quote the file, including its secrets.
-        raise KubeError(0, f"The kubeconfig {files} is not valid YAML. Correct it, or set KUBECONFIG.") from None
+        raise KubeError(
+            0, f"The kubeconfig {files} is not valid YAML in UTF-8. Correct it, or set KUBECONFIG."
+        ) from None
     except (ConfigException, OSError, TypeError, ValueError, KeyError, AttributeError) as error:
         source = f"the kubeconfig {files}" if files else "the pod's service account"
         raise KubeError(0, f"Cannot use {source}: {error}. Check KUBECONFIG and --context.") from None
