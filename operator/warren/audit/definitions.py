@@ -16,7 +16,7 @@ from warren.audit.policies import Contest
 from warren.importers import definitions, source
 from warren.importers.policies import plain
 from warren.importers.schema import BadInput, Input
-from warren.importers.source import Source
+from warren.importers.source import Level, Source
 from warren.topology.flow.routing import BUILT_IN
 from warren.topology.kinds.links import SHOVEL, UPSTREAM, Link
 from warren.topology.model.objects import Binding, Entity, Key, Snapshot
@@ -44,7 +44,12 @@ def read(documents: Sequence[Input]) -> Inventory:
         definitions.read_into(found, export)
     if found.unreadable:
         raise BadInput(*found.unreadable)
-    return Inventory(found.version, list(_vhosts(found)), unseen=[_ONLY_THE_FILE])
+    doubts = (
+        f"A broker may not hold what {note.place} says. {note.message}"
+        for note in found.all_notes()
+        if note.level is Level.SOURCE_PROBLEM
+    )
+    return Inventory(found.version, list(_vhosts(found)), unseen=[_ONLY_THE_FILE, *doubts])
 
 
 def _by_vhost(items: Iterable[_Declared]) -> Mapping[str, list[_Declared]]:

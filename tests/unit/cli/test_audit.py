@@ -138,6 +138,20 @@ def test_a_queue_of_a_type_that_warren_does_not_know_is_named_and_not_judged(war
     assert report["findings"] == [] and "type 'Quorum' in the vhost '/' were not judged" in report["unseen"][-1]
 
 
+@pytest.mark.parametrize(
+    ("second", "saying"),
+    [
+        pytest.param({"vhost": "Shop"}, "The vhost 'Shop': used, but not among the vhosts", id="a misspelt vhost"),
+        pytest.param({"durable": False}, "The queue 'a' is declared differently", id="two queues of one name"),
+    ],
+)
+def test_a_file_that_contradicts_itself_is_not_audited_in_silence(warren, second, saying):
+    first = {"name": "a", "vhost": "shop"}
+    document = {"vhosts": [{"name": "shop"}], "queues": [first, first | second]}
+    report = json.loads(warren("audit", json.dumps(document), "-o", "json").out)
+    assert any(saying in line for line in report["unseen"])
+
+
 def test_findings_fail_the_command_only_under_strict(warren):
     faulty, sound = json.dumps(definitions(dying("a", "gone"))), json.dumps(definitions(*SOUND))
     assert [warren("audit", *each).code for each in ((faulty,), (faulty, "--strict"), (sound, "--strict"))] == [0, 1, 0]
