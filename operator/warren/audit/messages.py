@@ -16,6 +16,7 @@ from warren.topology.flow.shovels import Shovel
 from warren.topology.model.objects import Entity, Key
 from warren.topology.policies.effective import Effects
 from warren.topology.policies.shared import is_warrens
+from warren.wording import counted
 
 _OF_THE_MODEL = {reason.name: reason for reason in reasons.REASONS}
 
@@ -126,7 +127,7 @@ def backlog_faults(flow: Flow, backlogs: Mapping[str, Backlog]) -> Iterator[Faul
         is_a_delay = settings.message_ttl and settings.dead_letter_exchange is not None
         if not backlog.ready or backlog.consumers or not settings.consumable or is_a_delay:
             continue
-        count = f"{backlog.ready:,} {'message' if backlog.ready == 1 else 'messages'}"
+        count = counted(backlog.ready, "message")
         if _gets_dead_letters(flow, key):
             yield Fault(reasons.DEAD_LETTERS_UNREAD, key, f"It gets dead letters, holds {count}, and has no consumer.")
         else:

@@ -46,11 +46,6 @@ def _addressable(binding: Binding, properties_key: str) -> str:
     return properties_key
 
 
-async def put_policy(management: Management, vhost: str, policy: Policy) -> None:
-    body = {"pattern": policy.pattern, "apply-to": policy.apply_to, "priority": policy.priority}
-    await management.put("policies", vhost, policy.name, body={**body, "definition": policy.definition})
-
-
 async def _to_its_end(call: Awaitable[None]) -> None:
     """Gives the call a moment more when the caller is cancelled: hanging up would leave a quorum queue half made."""
     task = asyncio.ensure_future(call)
@@ -114,7 +109,7 @@ async def _run(management: Management, vhost: str, step: Step) -> None:
             for each, _ in rebind:
                 await _run(management, vhost, Bind(each))
         case PutPolicy(policy):
-            await put_policy(management, vhost, policy)
+            await management.put("policies", vhost, policy.name, body=policy.body)
         case DeletePolicy(name):
             await management.delete("policies", vhost, name)
         case Write(path=path, body=body, pause=pause):

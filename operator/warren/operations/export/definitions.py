@@ -10,7 +10,7 @@ from warren.api.policy_keys import Version
 from warren.topology.flow.routing import BUILT_IN
 from warren.topology.flow.shovels import Shovel
 from warren.topology.kinds import accounts
-from warren.topology.model.objects import Entity, Policy, Snapshot
+from warren.topology.model.objects import Entity, Snapshot
 from warren.topology.model.steps import Write
 
 _SECTIONS = (
@@ -22,11 +22,6 @@ _SECTIONS = (
 def salt_for(user: str) -> bytes:
     """It is not random, so that the same manifests give the same file."""
     return hashlib.sha256(user.encode()).digest()[: accounts.SALT_BYTES]
-
-
-def _rule(policy: Policy) -> Json:
-    fields = {"pattern": policy.pattern, "apply-to": policy.apply_to, "priority": policy.priority}
-    return {**fields, "definition": policy.definition}
 
 
 def _tags(body: Json) -> list[str]:
@@ -56,9 +51,9 @@ class Definitions:
 
     def add_topology(self, vhost: str, snapshot: Snapshot) -> None:
         lists, where = self._lists, {"vhost": vhost}
-        lists["policies"] += ({**where, "name": name, **_rule(each)} for name, each in snapshot.policies.items())
+        lists["policies"] += ({**where, "name": name, **each.body} for name, each in snapshot.policies.items())
         for name, each in snapshot.operator_policies.items():
-            self._add_parameter(vhost, "operator_policy", name, _rule(each))
+            self._add_parameter(vhost, "operator_policy", name, each.body)
         for key, entity in sorted(snapshot.entities.items()):
             if key not in BUILT_IN:
                 lists[f"{key.kind}s"].append({**where, **_declaration(entity)})

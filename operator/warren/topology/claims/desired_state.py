@@ -10,6 +10,7 @@ from warren.api.conditions import Reason, Verdict
 from warren.api.resource import TAKE_OVER, Ref, Resource
 from warren.topology.claims.owners import Owners
 from warren.topology.claims.ownership import Claims
+from warren.topology.flow.graph import Flow
 from warren.topology.kinds import EXPANSIONS
 from warren.topology.model.desired import DesiredEntity, DesiredObject, DesiredResource
 from warren.topology.model.objects import Binding, Key, Policy, Snapshot, canonical
@@ -94,11 +95,19 @@ class DesiredState:
         return (other, lost) if other and lost and other.priority <= self.broker.priority else None
 
     @cached_property
+    def flow(self) -> Flow:
+        return Flow(self.snapshot, self.broker.version)
+
+    @cached_property
     def active_bindings(self) -> set[Binding]:
         return {binding for desired in self.active for binding in desired.bindings}
 
+    def unused_bindings(self, desired: DesiredResource) -> list[Binding]:
+        """Those in its record that exist, and that no resource needs any more."""
+        return [b for b in desired.record.bindings if b in self.snapshot.bindings and b not in self._bindings_in_use]
+
     @cached_property
-    def bindings_in_use(self) -> set[Binding]:
+    def _bindings_in_use(self) -> set[Binding]:
         """Those that some resource declares, or still needs because their replacements do not exist yet."""
         complete = {desired.resource.ref for desired in self.active if all(map(self.snapshot.has, desired.bindings))}
         used = {subject for subject in self.claims.dependents if isinstance(subject, Binding)}

@@ -24,13 +24,8 @@ _LIMITS = ("max-length", "max-length-bytes")
 _STAGE_SECONDS = 1.0
 
 
-def _body(policy: Policy) -> Json:
-    fields = {"pattern": policy.pattern, "apply-to": policy.apply_to, "priority": policy.priority}
-    return {**fields, "definition": policy.definition}
-
-
 def _same(one: Policy | None, other: Policy) -> bool:
-    return one is not None and canonical(_body(one)) == canonical(_body(other))
+    return one is not None and canonical(one.body) == canonical(other.body)
 
 
 @dataclass(frozen=True)
@@ -88,10 +83,10 @@ class DesiredPolicy(DesiredObject):
         stage = replace(policy, definition={k: v for k, v in policy.definition.items() if k not in _LIMITS})
         if self._would_drop_backlog(snapshot) and not _same(found, stage):
             what = f"write {self.key} without its limits first, so that they drop nothing"
-            yield Write(self.key, what, self._path, _body(stage), stage, pause=_STAGE_SECONDS)
+            yield Write(self.key, what, self._path, stage.body, stage, pause=_STAGE_SECONDS)
         else:
             what = f"{'update' if found else 'create'} {self.key} {canonical(policy.definition)}"
-            yield Write(self.key, what, self._path, _body(policy), policy)
+            yield Write(self.key, what, self._path, policy.body, policy)
 
     def _would_drop_backlog(self, snapshot: Snapshot) -> bool:
         """A classic queue applies a new limit before a new `overflow`, and drops its oldest messages in between."""

@@ -103,6 +103,12 @@ class Policy:
     priority: int
     definition: Json
 
+    @property
+    def body(self) -> Json:
+        """As the management API takes it."""
+        applies = {"pattern": self.pattern, "apply-to": self.apply_to, "priority": self.priority}
+        return {**applies, "definition": self.definition}
+
 
 class ObjectType(NamedTuple):
     """How to list objects other than queues, exchanges, bindings and policies."""

@@ -1,12 +1,12 @@
 """The writes that Warren makes on a broker. A step that is refused fails the resources that need its subjects."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
 from warren.api.base import Json
 from warren.api.conditions import Verdict
-from warren.topology.model.objects import Binding, Entity, Key, Policy, Subject, canonical
+from warren.topology.model.objects import Binding, Entity, Key, Policy, Snapshot, Subject, canonical
 
 
 def _names(keys: tuple[Key, ...]) -> str:
@@ -142,6 +142,10 @@ class Write:
 
 
 Step = Declare | Delete | DeleteIfIdle | Bind | Unbind | PutPolicy | DeletePolicy | Write
+
+
+def unbinds(snapshot: Snapshot, bindings: Iterable[Binding]) -> tuple[Unbind, ...]:
+    return tuple(Unbind(binding, snapshot.bindings[binding]) for binding in bindings)
 
 
 def summary(step: Step) -> str:

@@ -12,14 +12,13 @@ from warren.api.names import is_dead_letter_exchange, is_return_exchange, is_sho
 from warren.api.resource import FINALIZER, Ref, Resource
 from warren.topology.claims.desired_state import DesiredState
 from warren.topology.claims.ownership import Claims, claimed_keys
-from warren.topology.flow.graph import Flow
 from warren.topology.kinds import claimed_key, wait_queues
 from warren.topology.model.desired import DesiredEntity, DesiredObject, DesiredResource, Obstacle, deletion_policy
 from warren.topology.model.marks import DesiredMark
 from warren.topology.model.objects import Binding, Entity, Key, Subject
 from warren.topology.model.progress import Progress
 from warren.topology.model.records import Record
-from warren.topology.model.steps import DeleteIfIdle, Step, Unbind
+from warren.topology.model.steps import DeleteIfIdle, Step, unbinds
 from warren.topology.safety.check import HANDOVER_SECONDS
 from warren.topology.safety.holds import Hold
 
@@ -121,10 +120,6 @@ class Deletions:
         return claimants
 
     @cached_property
-    def _flow(self) -> Flow:
-        return Flow(self._snapshot, self._state.broker.version)
-
-    @cached_property
     def _leaving(self) -> dict[Key, str]:
         """The deletion policy of each object whose resource is being deleted."""
         return {key: deletion_policy(d.resource) for d in _deleting(self._state.claims) for key in claimed_keys(d)}
@@ -142,7 +137,7 @@ class Deletions:
     def _staying_senders(self, key: Key, source: Key) -> list[Key]:
         """A wait queue stays or goes with the queue that it belongs to."""
         found = self._snapshot.entities
-        senders = {(s in found and wait_queues.served_queue(found[s])) or s for s in self._flow.senders(key)}
+        senders = {(s in found and wait_queues.served_queue(found[s])) or s for s in self._state.flow.senders(key)}
         return sorted(s for s in senders if s != source and self._leaving.get(s) != "Delete")
 
     def _next_owner(self, wanted: DesiredObject) -> str | None:
@@ -175,8 +170,8 @@ class Deletions:
         needed = {each.key: why for each in present if (why := self._why_needed(each, key))}
         doomed = [each for each in present if each.key not in needed]
         # A binding goes with either of its ends, but the one that feeds a shovel's buffer has none among these.
-        if apart := [b for b in self._own_bindings(desired) if is_shovel_buffer(b.destination.name)]:
-            return DeletionPlan(tuple(Unbind(binding, self._snapshot.bindings[binding]) for binding in apart))
+        if apart := [b for b in self._state.unused_bindings(desired) if is_shovel_buffer(b.destination.name)]:
+            return DeletionPlan(unbinds(self._snapshot, apart))
         if not doomed:
             staying = "".join(f" The {each} stays, since {why}." for each, why in needed.items())
             return DeletionPlan(event=Event(EventReason.DELETED, f"The {key} is gone from the broker.{staying}"))
@@ -234,14 +229,9 @@ class Deletions:
         )
         return DeletionPlan(event=event if failure.stalled else None)
 
-    def _own_bindings(self, desired: DesiredResource) -> list[Binding]:
-        recorded = desired.record.bindings
-        return [b for b in recorded if b in self._snapshot.bindings and b not in self._state.bindings_in_use]
-
     def _unbind(self, desired: DesiredResource) -> DeletionPlan:
-        existing, failed = self._snapshot.bindings, self._progress.failed
-        left = self._own_bindings(desired)
-        if steps := tuple(Unbind(binding, existing[binding]) for binding in left if binding not in failed):
+        left = self._state.unused_bindings(desired)
+        if steps := unbinds(self._snapshot, (binding for binding in left if binding not in self._progress.failed)):
             return DeletionPlan(steps)
         if left:
             return self._after_failure(left[0])
@@ -249,7 +239,7 @@ class Deletions:
             return DeletionPlan(
                 event=retained(desired.resource, "they were made on another RabbitMQ or in another vhost")
             )
-        unsure = {*(self._progress.in_doubt - existing.keys()), *self._state.claims.dependents}
+        unsure = {*(self._progress.in_doubt - self._snapshot.bindings.keys()), *self._state.claims.dependents}
         if not unsure.isdisjoint(desired.record.bindings):
             return DeletionPlan()
         return DeletionPlan(

@@ -12,7 +12,7 @@ from warren.topology.claims.desired_state import DesiredState
 from warren.topology.kinds import wait_queues
 from warren.topology.model.objects import Binding, Entity, Key, Subject
 from warren.topology.model.progress import Progress
-from warren.topology.model.steps import Delete, DeleteIfIdle, Step, Unbind
+from warren.topology.model.steps import Delete, DeleteIfIdle, Step, unbinds
 from warren.topology.plan.deletion import IDLE_SECONDS, queues_to_watch
 from warren.topology.plan.rerouting import Rerouting
 from warren.topology.policies.shared import dead_letter_source
@@ -58,7 +58,7 @@ class Draining:
 
     def removals(self) -> Iterator[Sequence[Step]]:
         due = (binding for binding, waits in self._old_bindings.items() if not waits or self._has_waited(binding))
-        yield [Unbind(binding, self._snapshot.bindings[binding]) for binding in due]
+        yield unbinds(self._snapshot, due)
         idle = tuple(key for key in self.unbound if self._progress.idle_for.get(key, 0.0) >= IDLE_SECONDS)
         yield [DeleteIfIdle(idle, inflow=())] if idle else []
         yield [

@@ -5,19 +5,19 @@ So the order holds wherever a pass is cut short, and a restart needs no memory. 
 by `safety.check` before they are made.
 """
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
+from itertools import islice
 
 from warren.api.resource import Ref
 from warren.topology.claims.desired_state import DesiredState
-from warren.topology.flow.graph import Flow
 from warren.topology.kinds.links import UPSTREAM
 from warren.topology.model import parking
 from warren.topology.model.desired import DesiredEntity, DesiredObject
 from warren.topology.model.marks import marks_of, unmark
 from warren.topology.model.objects import Binding, Key, Snapshot, Subject
 from warren.topology.model.progress import Progress
-from warren.topology.model.steps import Bind, Declare, Delete, Step, Unbind
+from warren.topology.model.steps import Bind, Declare, Delete, Step, Unbind, unbinds
 from warren.topology.plan import deletion, half_made, transitions
 from warren.topology.plan.buffers import Buffers
 from warren.topology.plan.draining import Draining
@@ -53,10 +53,6 @@ class Plan:
     def deletions(self) -> dict[Ref, deletion.DeletionPlan]:
         return self._deletions.judged(self.holds)
 
-    @cached_property
-    def flow(self) -> Flow:
-        return Flow(self.snapshot, self.state.broker.version)
-
     @property
     def steps(self) -> Sequence[Step]:
         return self._judged[0]
@@ -79,13 +75,23 @@ class Plan:
 
     @cached_property
     def _judged(self) -> tuple[Sequence[Step], dict[Subject, Hold]]:
-        """Plans again without what the check holds, until the first stage with work is safe."""
+        stages, holds = self._safe(self._stages, most=1)
+        return keeping_rings(stages[0] if stages else [], self.snapshot), holds
+
+    def removals(self) -> list[list[Step]]:
+        """The last stages without the steps that are held, whether or not their turn has come."""
+        return self._safe(self._removals, most=None)[0]
+
+    def _safe(
+        self, stages: Callable[[Mapping[Subject, Hold]], Iterator[Sequence[Step]]], most: int | None
+    ) -> tuple[list[list[Step]], dict[Subject, Hold]]:
+        """Plans again without what the check holds, until the first `most` stages with work are safe."""
         holds: dict[Subject, Hold] = {}
         while True:
-            stages = ([s for s in stage if self._may_run(s, holds)] for stage in self._stages(holds))
-            steps = next(filter(None, stages), [])
-            if not (steps and (more := self._check.holds(steps))):
-                return keeping_rings(steps, self.snapshot), holds
+            allowed = ([step for step in stage if self._may_run(step, holds)] for stage in stages(holds))
+            due = list(islice(filter(None, allowed), most))
+            if not (more := next(filter(None, map(self._check.holds, due)), None)):
+                return due, holds
             holds |= more
 
     def _may_run(self, step: Step, holds: Mapping[Subject, Hold]) -> bool:
@@ -116,15 +122,8 @@ class Plan:
         yield self._writes(each for key, each in state.objects.items() if key not in state.entities)
         yield from self._removals(holds)
 
-    def removals(self) -> Iterator[Sequence[Step]]:
-        """The last stages without the steps that are held, whether or not their turn has come."""
-        for steps in self._removals({}):
-            while steps and (holds := self._check.holds(steps)):
-                steps = [step for step in steps if holds.keys().isdisjoint(subjects_of(step))]
-            yield steps
-
     def _removals(self, holds: Mapping[Subject, Hold]) -> Iterator[Sequence[Step]]:
-        yield [Unbind(binding, self.snapshot.bindings[binding]) for binding in dict.fromkeys(self._unused_bindings())]
+        yield unbinds(self.snapshot, dict.fromkeys(b for d in self.state.active for b in self.state.unused_bindings(d)))
         yield from self._deletions.stages(self._deletions.plans, holds)
         marks = marks_of(self.snapshot, self.state.broker.id)
         yield [unmark(mark) for mark in marks if not self.snapshot.has(mark.on) and mark.on not in self.state.objects]
@@ -200,12 +199,6 @@ class Plan:
             return False
         other = self.state.effects.foreign(found)
         return not (other and other.name == found.policy and other.priority >= self.state.broker.priority)
-
-    def _unused_bindings(self) -> Iterator[Binding]:
-        for desired in self.state.active:
-            for binding in desired.record.bindings:
-                if binding in self.snapshot.bindings and binding not in self.state.bindings_in_use:
-                    yield binding
 
 
 def rerouted_by(plan: Plan, steps: Sequence[Step]) -> set[Key]:

@@ -7,6 +7,7 @@ the same for every Broker, and matches by prefix: a list of names would make eac
 
 import re
 from collections.abc import Iterable
+from dataclasses import replace
 from itertools import chain
 
 from warren.api.names import OWN_EXCHANGE_PREFIXES
@@ -32,16 +33,15 @@ def covers(key: Key) -> bool:
 
 def _is_intact(found: Policy) -> bool:
     definition = {key: value for key, value in found.definition.items() if key not in HOSTED_KEYS}
-    return Policy(found.name, found.pattern, found.apply_to, found.priority, definition) == GUARD
+    return replace(found, definition=definition) == GUARD
 
 
 def writes(snapshot: Snapshot, vhost: str, wanted: Iterable[Key]) -> list[Write]:
     found = snapshot.policy(_KEY)
     if (found and _is_intact(found)) or not any(map(covers, wanted)):
         return []
-    body = {"pattern": GUARD.pattern, "apply-to": GUARD.apply_to, "priority": GUARD.priority}
     what = f"write {_KEY}, which keeps other policies off Warren's exchanges"
-    return [Write(_KEY, what, ("policies", vhost, GUARD.name), {**body, "definition": GUARD.definition}, GUARD)]
+    return [Write(_KEY, what, ("policies", vhost, GUARD.name), GUARD.body, GUARD)]
 
 
 def removals(snapshot: Snapshot, vhost: str, wanted: Iterable[Key]) -> list[Write]:

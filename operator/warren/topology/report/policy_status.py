@@ -15,7 +15,7 @@ from warren.topology.policies.matching import Postponed
 
 def _reaches_by_argument(plan: Plan, found: Entity, queue: str) -> bool:
     """A binding is the best evidence that there can be for a plugin's exchange."""
-    route = plan.flow.dead_letter(found.key.name)
+    route = plan.state.flow.dead_letter(found.key.name)
     return route is not None and (queue in route.queues or (bool(route.unknown) and queue in route.maybe))
 
 

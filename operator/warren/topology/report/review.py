@@ -104,7 +104,7 @@ class Review:
         ]
         if specs != self._specs or _structure(state.snapshot) != _structure(self.flow.snapshot):
             self._specs = specs
-            self._findings = Findings(Flow(state.snapshot, state.broker.version), intent_of(resources, idle))
+            self._findings = Findings(state.flow, intent_of(resources, idle))
             self._wait_queues = wait_queues.by_queue(state.snapshot)
             self._served = {each.key.name: queue for queue, found in self._wait_queues.items() for each in found}
 

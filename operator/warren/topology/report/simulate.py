@@ -11,7 +11,6 @@ from warren.api.resource import Ref, Resource
 from warren.api.risks import ACCEPT_RISK, Risk, unaccepted
 from warren.topology.claims.desired_state import DesiredState
 from warren.topology.claims.ownership import Claims
-from warren.topology.flow.graph import Flow
 from warren.topology.model.objects import Snapshot, Subject
 from warren.topology.model.progress import Progress
 from warren.topology.model.steps import Declare, Step
@@ -106,13 +105,14 @@ async def simulate(
         idle_for=dict.fromkeys(drained, math.inf),
     )
     broker, version = _SimulatedBroker(max_queues), claims.broker.version
-    plan = await converge(Plan(DesiredState(claims, snapshot), progress), broker, secrets)
+    before = DesiredState(claims, snapshot)
+    plan = await converge(Plan(before, progress), broker, secrets)
     staying, resources = plan.state.claims.staying, _resources(plan.state)
     outcomes = {desired.resource.ref: outcome_of(plan, desired) for desired in staying}
     recorded = [binding for each in (*staying, *claims.leaving) for binding in each.record.bindings]
     losses: tuple[tuple[Subject, str], ...] = (
         *new_discards(snapshot, plan.snapshot, version),
-        *left_without_a_queue(recorded, Flow(snapshot, version), plan.flow),
+        *left_without_a_queue(recorded, before.flow, plan.state.flow),
     )
     warnings = (
         *(Caution(resources.get(subject), text) for subject, text in losses),

@@ -94,11 +94,16 @@ def _faults(plan: Plan, desired: DesiredResource) -> Iterator[Verdict]:
         yield Verdict(Reason.UNSUPPORTED, f"{desired.unsupported}. The rest is in effect. {remedy}")
 
 
+def _took_over(desired: DesiredResource, has_it_alone: bool) -> Json:
+    """Once set, it stays for as long as the annotation does."""
+    resource = desired.resource
+    return {"tookOver": (resource.takes_over and (has_it_alone or resource.status.get("tookOver"))) or None}
+
+
 def _entity_fields(plan: Plan, desired: DesiredResource, main: DesiredEntity) -> Json:
     snapshot, resource = plan.snapshot, desired.resource
     found = snapshot.entities.get(main.key)
-    alone = is_adopted(plan, main) and not plan.state.owners.of(main.key).rivals
-    fields: Json = {"tookOver": (resource.takes_over and (alone or resource.status.get("tookOver"))) or None}
+    fields = _took_over(desired, is_adopted(plan, main) and not plan.state.owners.of(main.key).rivals)
     if found is None or found.running:
         fields["policy"] = found and found.policy
     if main.key.kind == "queue":
@@ -163,8 +168,7 @@ def outcome_of(plan: Plan, desired: DesiredResource) -> Outcome:
         fields |= {**_entity_fields(plan, desired, desired.main), "hiddenPolicy": hidden}
     if isinstance(mark := desired.objects[-1], DesiredMark):
         settled = fault is None or fault.reason is Reason.LINK_DOWN
-        alone = settled and marked_by(plan.snapshot, mark.mark.on) == state.broker.id
-        fields["tookOver"] = (resource.takes_over and (alone or resource.status.get("tookOver"))) or None
+        fields |= _took_over(desired, settled and marked_by(plan.snapshot, mark.mark.on) == state.broker.id)
     is_news = hidden and hidden != resource.status.get("hiddenPolicy")
     events += (Event(EventReason.POLICY_HIDDEN, warning, warning=True),) if is_news else ()
     note = f" {warning}" if warning and is_warrens(fields.get("policy") or "") else ""

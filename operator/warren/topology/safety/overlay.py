@@ -1,9 +1,9 @@
-"""What a snapshot would be once RabbitMQ has taken some steps."""
+"""What a snapshot would be once RabbitMQ has taken the steps of one stage."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
-from warren.topology.model.objects import OPERATOR_POLICY, POLICY, Entity, Key, Snapshot
+from warren.topology.model.objects import OPERATOR_POLICY, POLICY, Entity, Key, Snapshot, Subject
 from warren.topology.model.steps import (
     Bind,
     Declare,
@@ -25,14 +25,14 @@ def after(snapshot: Snapshot, steps: Sequence[Step]) -> Snapshot:
     policies, objects = dict(snapshot.policies), dict(snapshot.objects)
     operator_policies = dict(snapshot.operator_policies)
     touched: set[Key] = set()
+    deleted: set[Subject] = set()
     for step in steps:
         match step:
             case Declare(entity):
                 entities[entity.key] = entity
                 touched.add(entity.key)
             case Delete() | DeleteIfIdle():
-                entities = {key: entity for key, entity in entities.items() if key not in step.subjects}
-                bindings = {b: key for b, key in bindings.items() if all(end in entities for end in b.ends)}
+                deleted.update(step.subjects)
             case Bind(binding):
                 bindings[binding] = ""
             case Unbind(binding):
@@ -44,14 +44,16 @@ def after(snapshot: Snapshot, steps: Sequence[Step]) -> Snapshot:
             case DeletePolicy(name):
                 policies.pop(name, None)
                 touched.update(step.subjects)
-            case Write(key, result=result):
-                written = {POLICY: policies, OPERATOR_POLICY: operator_policies}.get(key.kind)
-                if written is None:
-                    objects = {each: value for each, value in {**objects, key: result}.items() if value is not None}
-                    continue
+            case Write(key, result=result) if key.kind in (POLICY, OPERATOR_POLICY):
+                written = policies if key.kind == POLICY else operator_policies
                 written.pop(key.name, None)
                 written.update({key.name: result} if result else {})
                 touched.update(entities)
+            case Write(key, result=result):
+                objects[key] = result
+    if deleted:
+        entities = {key: entity for key, entity in entities.items() if key not in deleted}
+        bindings = {binding: key for binding, key in bindings.items() if deleted.isdisjoint(binding.ends)}
     changed = Snapshot(entities, bindings, policies, operator_policies)
     return replace(
         snapshot,
@@ -59,7 +61,7 @@ def after(snapshot: Snapshot, steps: Sequence[Step]) -> Snapshot:
         bindings=bindings,
         policies=policies,
         operator_policies=operator_policies,
-        objects=objects,
+        objects={key: each for key, each in objects.items() if each is not None},
     )
 
 
