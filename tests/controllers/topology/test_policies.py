@@ -1,7 +1,9 @@
 """What a Policy may govern, and whose it is."""
 
+import pytest
+
 from tests.support import eventually, resource
-from tests.support.topology import policy_of
+from tests.support.topology import policy_of, put_queue
 
 
 def marks(world):
@@ -30,6 +32,25 @@ def test_a_policy_never_takes_a_queue_from_warren(world):
     world.delete("Policy", "edited")
     world.wait_gone("Policy", "edited")
     assert world.api.find("policies", world.vhost, "edited") is None
+
+
+@pytest.mark.parametrize("is_deleted", [False, True], ids=["edited", "deleted"])
+def test_a_policy_keeps_at_least_once_for_dead_letters_that_the_counts_do_not_show_yet(
+    memory, watched, proxy, is_deleted
+):
+    keeps = {"dead-letter-exchange": "missing", "dead-letter-strategy": "at-least-once", "overflow": "reject-publish"}
+    spec = {"pattern": "^theirs$", "deletionPolicy": "Delete"}
+    put_queue(watched, "theirs")
+    watched.settle(resource("Policy", "p", definition=keeps, **spec))
+    if is_deleted:
+        watched.delete("Policy", "p")
+    else:
+        watched.apply(resource("Policy", "p", definition={"max-length": 9}, **spec))
+    memory.time.sleep(4)
+    with proxy.rewrite(lambda rows: [{**row, "messages": 3} for row in rows], path="/api/queues/[^/]+$"):
+        memory.time.sleep(30)
+        assert policy_of(watched, "theirs")["definition"] == keeps
+    eventually(lambda: (watched.api.find("policies", watched.vhost, "p") or {}).get("definition") != keeps)
 
 
 def test_a_retained_policy_stays_its_brokers_until_it_is_taken_over_or_gone(world):

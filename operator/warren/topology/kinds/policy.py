@@ -48,13 +48,10 @@ class DesiredPolicy(DesiredObject):
             return verdict
         if _same(snapshot.policy(self.key), self.policy):
             return None
-        for queue in _leaving_at_least_once(snapshot, snapshot.with_policy(self.key, self.policy)):
+        for queue in leaving_at_least_once(snapshot, snapshot.with_policy(self.key, self.policy)):
             if is_warrens(queue.policy or ""):
                 harm = f"This would turn off at-least-once dead-lettering on {queue.key}, which Warren manages"
                 return Verdict(Reason.CONFLICT, f"{harm}. Narrow the pattern, or leave overflow out.")
-            if snapshot.set_aside.get(queue.key.name):
-                remedy = "It is written once none is left: make sure that their route exists and has room"
-                return Verdict(Reason.WAITING, f"Warren holds this back, since {_would_discard(queue)}. {remedy}.")
         return None
 
     def _takes_from_warren(self, snapshot: Snapshot) -> Verdict | None:
@@ -97,9 +94,6 @@ class DesiredPolicy(DesiredObject):
         return any(effects.now(entity, "overflow") in (None, "drop-head") for entity in classic)
 
     def removal(self, snapshot: Snapshot, if_idle: bool) -> Step | Obstacle:
-        for queue in _leaving_at_least_once(snapshot, snapshot.with_policy(self.key, None)):
-            if snapshot.set_aside.get(queue.key.name):
-                return Obstacle(_would_discard(queue))
         return Write(self.key, f"delete {self.key}", self._path)
 
     def status(self, snapshot: Snapshot) -> Json:
@@ -121,11 +115,8 @@ class DesiredPolicy(DesiredObject):
         return "operator-policies" if self.operator else "policies", self.vhost, self.policy.name
 
 
-def _would_discard(queue: Entity) -> str:
-    return f"leaving at-least-once would discard the undelivered dead letters that {queue.key} holds"
-
-
-def _leaving_at_least_once(before: Snapshot, after: Snapshot) -> Iterator[Entity]:
+def leaving_at_least_once(before: Snapshot, after: Snapshot) -> Iterator[Entity]:
+    """The queues that would discard their undelivered dead letters, if a policy that is not Warren's changed so."""
     was, will = Effects(before), Effects(after)
     for queue in before.entities.values():
         present = was.policy(queue)

@@ -100,8 +100,9 @@ async def simulate(
 ) -> Simulation:
     """Assumes that RabbitMQ accepts every step within `max_queues`, and skips the waits that end by themselves."""
     drained = (key for key in snapshot.entities if is_wait_queue(key.name) and snapshot.messages.get(key.name) == 0)
+    declared = (each.key for desired in (*claims.staying, *claims.leaving) for each in desired.objects)
     progress = Progress(
-        deferred_for=dict.fromkeys((*snapshot.entities, *snapshot.bindings, *snapshot.objects), math.inf),
+        deferred_for=dict.fromkeys((*snapshot.entities, *snapshot.bindings, *snapshot.objects, *declared), math.inf),
         idle_for=dict.fromkeys(drained, math.inf),
     )
     broker, version = _SimulatedBroker(max_queues), claims.broker.version

@@ -6,6 +6,7 @@
 | give a link a finding that it does not have now                | the same, unless a missing route ends it |
 | take messages off their route, or send them along a new one    | until the routes meant for them exist    |
 | take a shovel off its buffer                                   | until the buffer is empty                |
+| have a Policy take a queue off at-least-once dead-lettering    | until the queue holds no dead letter     |
 
 It looks only at steps, so a pass that has none pays nothing.
 """
@@ -25,7 +26,8 @@ from warren.topology.flow.graph import Flow, shovels_in
 from warren.topology.flow.links import LinkFinding, LinkFindings
 from warren.topology.flow.shovels import Shovel
 from warren.topology.kinds.links import SHOVEL
-from warren.topology.model.objects import POLICY, Binding, Key, Policy, Subject
+from warren.topology.kinds.policy import leaving_at_least_once
+from warren.topology.model.objects import OPERATOR_POLICY, POLICY, Binding, Key, Policy, Subject
 from warren.topology.model.parking import through
 from warren.topology.model.progress import TOTALS_AGE, Progress
 from warren.topology.model.steps import Bind, DeleteIfIdle, DeletePolicy, PutPolicy, Step, Unbind, Write, summary
@@ -179,7 +181,7 @@ class Check:
         for step in changes:
             if until := self._missing_route(step):
                 yield step, Hold(summary(step), until)
-            elif hold := self._handover(step) or self._backlog(step):
+            elif hold := self._handover(step) or self._backlog(step) or self._held_dead_letters(step):
                 yield step, hold
 
     def _missing_route(self, step: Step) -> str | None:
@@ -254,3 +256,17 @@ class Check:
             return None
         until = f"it has passed on all that waits in the {buffer}. If it cannot, take that out with `warren move`"
         return Hold(summary(step), until, timed=not is_fed)
+
+    def _held_dead_letters(self, step: Step) -> Hold | None:
+        """Only a count from after the edit will do. `plan.transitions` has the same rule for a Queue's own edits."""
+        if not (isinstance(step, Write) and step.key.kind in (POLICY, OPERATOR_POLICY) and self._resources[step.key]):
+            return None
+        is_counted = self._progress.deferred_for.get(step.key, 0.0) >= TOTALS_AGE
+        for queue in leaving_at_least_once(self._snapshot, self._snapshot.with_policy(step.key, step.result)):
+            if not (is_counted and self._snapshot.set_aside.get(queue.key.name) == 0):
+                until = (
+                    f"the {queue.key} is seen to hold no undelivered dead letters, which leaving at-least-once would "
+                    "discard. Make sure that their route exists and has room"
+                )
+                return Hold(summary(step), until, timed=True)
+        return None

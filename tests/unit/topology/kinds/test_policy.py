@@ -36,9 +36,10 @@ def test_a_queue_of_the_same_apply_keeps_warrens_policy(spec, reason):
 
 
 @pytest.mark.parametrize("edit", [{}, {"pattern": "^other", "definition": KEEPS}])
-def test_an_edit_that_leaves_at_least_once_waits_for_held_dead_letters(edit):
+@pytest.mark.parametrize("held", [{"theirs": 3}, {}], ids=["some", "an unknown number"])
+def test_an_edit_that_leaves_at_least_once_waits_for_held_dead_letters(edit, held):
     queue, policy = Entity(THEIRS, "quorum", policy="p"), Policy("p", ".*", "queues", 0, KEEPS)
     snapshot = Snapshot({THEIRS: queue}, policies={"p": policy})
-    reason, result = run(replace(snapshot, set_aside={"theirs": 3}), **edit)
-    assert (reason, result.steps) == ("Waiting", ())
-    assert run(snapshot, **edit)[0] == "Ready"
+    reason, result = run(replace(snapshot, set_aside=held), **edit)
+    assert (reason, result.after.policies) == ("Waiting", {"p": policy})
+    assert run(replace(snapshot, set_aside={"theirs": 0}), **edit)[0] == "Ready"
