@@ -10,6 +10,9 @@ groups:
           max by (namespace, queue, worker) (
           max_over_time(warren_queue_problem{cause=~"MessagesFailing|RedeliveryLoop"}[1m])
           or max_over_time(warren_worker_problem{cause=~"MessagesFailing|RedeliveryLoop"}[1m]))
+          unless on (namespace, queue) label_replace(
+          max_over_time(warren_resource_explained{reason=~"MessagesFailing|RedeliveryLoop"}[1m]),
+          "queue", "$1", "name", "(.+)")
         for: 3m
         labels:
           severity: warning

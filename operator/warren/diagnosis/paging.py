@@ -5,11 +5,11 @@ from collections.abc import Iterator
 
 from warren.api.kinds import QUEUE, WORKER
 from warren.api.resource import Ref
-from warren.diagnosis.report import CauseReason, Diagnosis, QueueRow
+from warren.diagnosis.report import FAILING, CauseReason, Diagnosis, QueueRow
 
 BACKLOG, DEAD_LETTERS = "Backlog", "DeadLetters"
 """Two symptoms that have alerts, though they are no problems in the diagnosis."""
-_MAKE_DEAD_LETTERS = {CauseReason.MESSAGES_FAILING, CauseReason.REDELIVERY_LOOP, CauseReason.QUEUE_FULL}
+_MAKE_DEAD_LETTERS = {*FAILING, CauseReason.QUEUE_FULL}
 
 
 def queue_ref(row: QueueRow) -> Ref:
@@ -20,13 +20,27 @@ def lasting_causes(found: Diagnosis) -> set[tuple[Ref, str]]:
     """Each resource with each of its causes that needs somebody, but for the consequences of another problem."""
     own = {(p.ref, p.reason) for p in found.problems if not p.follows_from and isinstance(p.reason, CauseReason)}
     waiting = (row for row in found.queues if any(c.reason is CauseReason.PODS_NOT_STARTING for c in row.causes))
-    return own | {(queue_ref(row), CauseReason.PODS_NOT_STARTING) for row in waiting}
+    of_workers = {(worker, reason) for worker, _, reason in _failures_of_workers(found)}
+    return own | of_workers | {(queue_ref(row), CauseReason.PODS_NOT_STARTING) for row in waiting}
 
 
 def explained(found: Diagnosis) -> set[tuple[Ref, str]]:
     """Each resource with a reason or symptom of it that should not page, since its cause does."""
     consequences = {(problem.ref, problem.reason) for problem in found.problems if problem.follows_from}
-    return {*consequences, *_backlogs(found), *_dead_letters(found)}
+    failures = ((queue, reason) for _, queue, reason in _failures_of_workers(found))
+    return {*consequences, *failures, *_backlogs(found), *_dead_letters(found)}
+
+
+def _failures_of_workers(found: Diagnosis) -> Iterator[tuple[Ref, Ref, str]]:
+    """A Worker of several queues pages for each of its Queues that fails.
+
+    It does so for one too. If that depended on how many fail, waves of failures would keep restarting the alert's wait.
+    """
+    of_several = {(w.namespace, w.name) for w in found.workers if len(w.queues) + len(w.other_queues) > 1}
+    for row in found.queues:
+        workers = (Ref(WORKER.name, w.namespace, w.name) for w in row.workers if (w.namespace, w.name) in of_several)
+        if worker := next(workers, None):
+            yield from ((worker, queue_ref(row), cause.reason) for cause in row.causes if cause.reason in FAILING)
 
 
 def _backlogs(found: Diagnosis) -> Iterator[tuple[Ref, str]]:

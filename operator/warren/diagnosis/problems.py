@@ -9,17 +9,16 @@ from warren.api.conditions import Reason, ready_condition, recorded_risks, times
 from warren.api.kinds import BROKER, WORKER
 from warren.api.resource import Ref, Resource
 from warren.api.risks import AT_RISK, RiskReason
-from warren.diagnosis.report import CauseReason, Problem, State
+from warren.diagnosis.report import FAILING, CauseReason, Problem, State
 from warren.topology.model.parking import REPLACING
 
 _UNAVAILABLE = {Reason.BROKER_UNAVAILABLE, Reason.DEPTH_UNKNOWN}
 _BROKER_DOWN = set(Reason)
 _QUEUE_UNUSABLE = {*Reason, CauseReason.QUEUE_DOWN, State.MISSING}
-_FAILING = {CauseReason.MESSAGES_FAILING, CauseReason.REDELIVERY_LOOP}
 # A reason, and the reasons that explain it when the same resource has them.
 _BY_ITSELF: Mapping[str, Collection[str]] = {
     Reason.WAITING: {CauseReason.QUEUE_DOWN},
-    RiskReason.ENDLESS_REDELIVERY: _FAILING,
+    RiskReason.ENDLESS_REDELIVERY: FAILING,
     CauseReason.PODS_NOT_STARTING: set(Reason) - {Reason.ROLLOUT_FAILED},
     Reason.ROLLOUT_FAILED: {CauseReason.PODS_NOT_STARTING},
 }

@@ -62,6 +62,9 @@ class CauseReason(StrEnum):
     """A retained queue grows, and has no consumer."""
 
 
+FAILING = frozenset({CauseReason.MESSAGES_FAILING, CauseReason.REDELIVERY_LOOP})
+
+
 class Role(StrEnum):
     """What a queue is for. Only a work queue needs a consumer."""
 

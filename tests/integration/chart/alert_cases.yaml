@@ -46,6 +46,23 @@ tests:
       - {alertname: WarrenFallingBehind, eval_time: 25m}
       - {alertname: WarrenResourceAtRisk, eval_time: 25m}
 
+  - name: a Worker that fails on several Queues pages once
+    interval: 1m
+    input_series:
+      - {series: 'warren_worker_problem{namespace="shop",worker="mailer",cause="MessagesFailing"}', values: 1x9}
+      - {series: 'warren_queue_problem{namespace="shop",queue="emails",cause="MessagesFailing"}', values: 1x9}
+      - {series: 'warren_queue_problem{namespace="shop",queue="texts",cause="MessagesFailing"}', values: 1x9}
+      - {series: 'warren_resource_explained{kind="Queue",namespace="shop",name="emails",reason="MessagesFailing"}', values: 1x9}
+      - {series: 'warren_resource_explained{kind="Queue",namespace="shop",name="texts",reason="MessagesFailing"}', values: 1x9}
+    alert_rule_test:
+      - alertname: WarrenMessagesFailing
+        eval_time: 5m
+        exp_alerts:
+          - exp_labels: {severity: warning, namespace: shop, worker: mailer}
+            exp_annotations:
+              summary: "Most jobs of Worker shop/mailer are failing."
+              runbook_url: https://wiki.example#warrenmessagesfailing
+
   - name: a backlog that stands, whether its consumers hang or are gone
     interval: 1m
     input_series:
