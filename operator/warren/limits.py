@@ -12,6 +12,9 @@ BINDINGS = 5_000
 # All that has to fit into etcd's 1.5 MiB beside the spec and kubectl's copy of it.
 BINDINGS_BYTES = 400 * KIB
 
+# All the patterns of one Worker, once RE2 has compiled them.
+WORKER_PATTERN_INSTRUCTIONS = 250_000
+
 # Replies from the API server and from RabbitMQ. What is nested deeper is read as null.
 REPLY_DEPTH = 64
 # A larger page of a Kubernetes list is asked for again with fewer objects.
@@ -23,6 +26,7 @@ BROKER_OBJECT_BYTES = 2 * MIB
 # The pattern of a policy that is not Warren's.
 PATTERN_BYTES = 64 * KIB
 PATTERN_STEPS = 50_000
+# Also for one pattern of a Worker, on all the names in a vhost.
 SLOW_PATTERN_SECONDS = 0.25
 
 # One file that is given to a command.

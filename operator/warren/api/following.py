@@ -1,8 +1,11 @@
 """Which Queue resources a Worker follows, as far as the resources alone can tell."""
 
+import functools
+import time
 from collections.abc import Iterator, Mapping
 from typing import Any
 
+from warren import limits
 from warren.api.default_vhost import vhost_of
 from warren.api.kinds import BROKER, QUEUE
 from warren.api.resource import Ref, Resource
@@ -14,18 +17,32 @@ def broker_of(entry: NamedQueue | StreamRef, namespace: str) -> Ref:
     return Ref(BROKER.name, (given and given.namespace) or namespace, given.name if given else "default")
 
 
+@functools.lru_cache(maxsize=4096)
+def matching(pattern: str, names: frozenset[str]) -> frozenset[str]:
+    """A pattern that takes too long matches nothing, as in the scaler, which then calls its Worker Invalid."""
+    fullmatch, matched, left = compile_pattern(pattern).fullmatch, set(), limits.SLOW_PATTERN_SECONDS
+    for name in names:
+        started = time.thread_time()
+        if fullmatch(name.encode(errors="replace").decode()):
+            matched.add(name)
+        # The answer is remembered, so one pause of the garbage collector must not decide it.
+        if (left := left - min(time.thread_time() - started, limits.SLOW_PATTERN_SECONDS / 2)) < 0:
+            return frozenset()
+    return frozenset(matched)
+
+
 def named_queues(entry: NamedQueue, namespace: str, resources: Mapping[Ref, Resource[Any]]) -> Iterator[Resource[Any]]:
     """The Queues among `resources` that an entry of `queues` names or matches."""
     broker = resources.get(ref := broker_of(entry, namespace))
     spec = broker.spec if broker else None
-    pattern = compile_pattern(entry.pattern) if entry.pattern else None
-    for queue in resources.values():
-        if (queue.ref.kind, queue.broker) != (QUEUE.name, ref) or not queue.spec:
-            continue
-        if vhost_of(queue, spec) == vhost_of(entry, spec):
-            name = queue.object_name
-            if name == entry.name or (pattern and queue.spec.type != "stream" and pattern.fullmatch(name)):
-                yield queue
+    queues = [
+        each
+        for each in resources.values()
+        if (each.ref.kind, each.broker) == (QUEUE.name, ref) and vhost_of(each, spec) == vhost_of(entry, spec)
+        if each.spec and (entry.name or each.spec.type != "stream")
+    ]
+    names = matching(entry.pattern, frozenset(each.object_name for each in queues)) if entry.pattern else {entry.name}
+    return (each for each in queues if each.object_name in names)
 
 
 def followed_queues(worker: Resource[WorkerSpec], resources: Mapping[Ref, Resource[Any]]) -> list[Ref]:

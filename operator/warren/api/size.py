@@ -1,23 +1,29 @@
 """Checks a resource against the limits of size, which a CRD cannot express for free-form fields."""
 
 import json
+import re
 from collections.abc import Mapping
 from typing import Any
 
+import re2
+
 from warren import limits
 from warren.api.base import GROUP, Json
+from warren.api.worker import MAX_PATTERN_LENGTH, compile_pattern
 
 Excess = tuple[tuple[str, ...], str]
 """The path of a field, and a message."""
 
 _REMOVED_FOR = f"{GROUP}/excess"
 _BYTES_FOR_A_BINDING = len('{"exchange":"","toQueue":"","routingKey":"","arguments":},')
+_INSTRUCTIONS_FOR_A_CLASS = 1_000
+_INSTRUCTIONS_FOR_A_BAD_PATTERN = 25_000
 
 
 def excess_of(body: Mapping[str, Any]) -> Excess | None:
     if _REMOVED_FOR in body:
         return tuple(body[_REMOVED_FOR][0]), body[_REMOVED_FOR][1]
-    return _excess(body.get("spec"))
+    return _excess(body.get("spec")) or _excess_of_patterns(body.get("spec"))
 
 
 def _excess(spec: Any) -> Excess | None:
@@ -40,6 +46,28 @@ def _excess(spec: Any) -> Excess | None:
                 if size > limits.SPEC_BYTES:
                     return path, f"takes the spec over its limit of {limits.SPEC_BYTES >> 10} KiB of text: shorten it"
     return None
+
+
+def _excess_of_patterns(spec: Any) -> Excess | None:
+    """A short pattern can take 50 ms to compile. This stops at the limit, where validation would go on to the last."""
+    entries = spec.get("queues") if isinstance(spec, dict) else None
+    size, most = 0, limits.WORKER_PATTERN_INSTRUCTIONS
+    for entry in entries if isinstance(entries, list) else ():
+        pattern = entry.get("pattern") if isinstance(entry, dict) else None
+        size += _instructions(pattern) if isinstance(pattern, str) and len(pattern) <= MAX_PATTERN_LENGTH else 0
+        if size > most:
+            remedy = r"use fewer repetitions such as {1,500}, and fewer classes such as \pL"
+            return ("spec", "queues"), f"has patterns of over {most:,} RE2 instructions, which is the limit: {remedy}"
+    return None
+
+
+def _instructions(pattern: str) -> int:
+    """A Unicode class is slow to parse, even where little of it is left in the program."""
+    classes = _INSTRUCTIONS_FOR_A_CLASS * len(re.findall(r"\\[pP]", pattern))
+    try:
+        return classes + int(compile_pattern(pattern).programsize)
+    except (re2.error, UnicodeError):  # Validation tells of that.
+        return classes + _INSTRUCTIONS_FOR_A_BAD_PATTERN
 
 
 def excess_of_bindings(spec: Json) -> Excess | None:

@@ -37,6 +37,9 @@ class QueueRef(Model):
     )
 
 
+MAX_PATTERN_LENGTH = 1024
+
+
 def compile_pattern(pattern: str) -> Any:
     """RE2 matches in linear time, and is the syntax that the API server checks. Raises `re2.error`."""
     options = re2.Options()
@@ -53,7 +56,7 @@ def _is_pattern(pattern: str) -> bool:
 
 _Pattern = Annotated[
     str,
-    Field(max_length=1024),
+    Field(max_length=MAX_PATTERN_LENGTH),
     Rule(
         "self != '' && 'a'.matches(self) in [true, false]",
         _is_pattern,

@@ -1,14 +1,13 @@
 """Where on a broker the objects of each resource are, and which queues each Worker follows."""
 
-import functools
 from collections.abc import Iterator, Mapping
 from typing import Any
 
 from warren.api.conditions import Reason, ready_condition
 from warren.api.default_vhost import vhost_of
-from warren.api.following import broker_of
+from warren.api.following import broker_of, matching
 from warren.api.resource import Ref, Resource
-from warren.api.worker import NamedQueue, StreamRef, WorkerSpec, compile_pattern
+from warren.api.worker import NamedQueue, StreamRef, WorkerSpec
 from warren.diagnosis.facts import VhostReading
 from warren.scaling.observation import QueueId, VhostId
 
@@ -51,9 +50,5 @@ def named_queues(
         if entry.name:
             yield QueueId(where, entry.name)
         elif entry.pattern and where in vhosts:
-            yield from (QueueId(where, name) for name in _matching(entry.pattern, vhosts[where].layout.work_queues))
-
-
-@functools.lru_cache(maxsize=4096)
-def _matching(pattern: str, names: frozenset[str]) -> list[str]:
-    return sorted(filter(compile_pattern(pattern).fullmatch, names))
+            names = matching(entry.pattern, vhosts[where].layout.work_queues)
+            yield from (QueueId(where, name) for name in sorted(names))

@@ -1,7 +1,11 @@
+import itertools
+from types import SimpleNamespace
+
 import pytest
 
 from tests.support import resource
 from tests.support.scaling import following, job_worker, template, worker
+from warren.api import following as following_module
 from warren.api.following import followed_queues
 from warren.api.resource import parse
 from warren.manifests.layout import Layout
@@ -33,6 +37,35 @@ def layout_of(*manifests):
 def test_the_queues_that_an_entry_follows(entry, expected):
     resources = layout_of(*QUEUES, following("app", entry)).resources
     assert [ref.name for ref in followed_queues(list(resources.values())[-1], resources)] == expected
+
+
+def test_a_slow_pattern_is_given_up_and_not_tried_again(monkeypatch):
+    queues = (resource("Queue", f"slow-{number}") for number in range(100))
+    resources = layout_of(*queues, following("app", {"pattern": "slow-.*"})).resources
+    tenths = itertools.count()
+    monkeypatch.setattr(following_module, "time", SimpleNamespace(thread_time=lambda: next(tenths) / 10))
+    assert [followed_queues(list(resources.values())[-1], resources) for _ in range(2)] == [[], []]
+    assert next(tenths) < 10
+
+
+def test_one_long_pause_does_not_make_a_pattern_slow(monkeypatch):
+    times = itertools.chain([0], itertools.repeat(9))
+    monkeypatch.setattr(following_module, "time", SimpleNamespace(thread_time=lambda: next(times)))
+    assert following_module.matching("paused-.", frozenset(["paused-1", "paused-2"])) == {"paused-1", "paused-2"}
+
+
+@pytest.mark.parametrize(
+    ("pattern", "is_refused"),
+    [
+        pytest.param(r"team-\w{1,255}\.\pL+", False, id="ordinary ones"),
+        pytest.param("(?:a?b?){1000}" * 12, True, id="large ones"),
+        pytest.param("(?:a?b?){1000}" * 70, True, id="too large to compile"),
+        pytest.param("[" + r"\pL" * 100 + "]", True, id="slow to parse"),
+    ],
+)
+def test_a_workers_patterns_have_a_limit_together(pattern, is_refused):
+    app = parse(following("app", *({"pattern": f"{pattern}{number}"} for number in range(50))))
+    assert ["which is the limit" in each.message for each in app.problems] == ([True] if is_refused else [])
 
 
 @pytest.mark.parametrize(

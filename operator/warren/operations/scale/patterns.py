@@ -4,11 +4,10 @@ import asyncio
 import time
 from dataclasses import dataclass, field
 
-from warren import clock
+from warren import clock, limits
 from warren.api.worker import compile_pattern
 
-# The processor time that one pattern may take for all the names in a vhost, and before it lets other work run.
-MATCH_SECONDS = 0.25
+# The processor time that a pattern may take before it lets other work run.
 SLICE_SECONDS = 0.002
 TOO_SLOW_FOR = 300.0
 
@@ -42,7 +41,7 @@ class Matcher:
                         break
                 spent += taken
                 await asyncio.sleep(0)
-            if spent > MATCH_SECONDS:
+            if spent > limits.SLOW_PATTERN_SECONDS:
                 self._too_slow_at = clock.monotonic()
                 return None
         self._tried, self._matched = names, sorted(matched)
