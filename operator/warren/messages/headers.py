@@ -22,6 +22,8 @@ REPLAYS = "x-warren-replays"
 RUN = "x-warren-run"
 
 DELIVERY_COUNTS = frozenset({"x-delivery-count", "x-acquired-count"})
+SENT_TIME = "x-opt-rabbitmq-sent-time"
+"""RabbitMQ's timestamp interceptor can set it on each delivery."""
 # CC and BCC would send copies to other queues, and a consumer would take the old counts for its own.
 _NOT_RESENT = DELIVERY_COUNTS | {"CC", "BCC"}
 DEATH_HEADERS = {"x-death"} | {

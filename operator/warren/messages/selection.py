@@ -9,6 +9,7 @@ from typing import Any
 
 from warren.messages.headers import (
     DELIVERY_COUNTS,
+    SENT_TIME,
     Delivery,
     as_text,
     id_of,
@@ -23,10 +24,12 @@ from warren.topology.flow.routing import Router
 from warren.topology.model.objects import Binding, Key
 from warren.topology.model.parking import parking_name
 
+_SET_ON_DELIVERY = DELIVERY_COUNTS | {SENT_TIME}
+
 
 def fingerprint_of(message: Message) -> str:
     """The same for two messages only if nothing tells them apart, and the same however often one is looked at."""
-    headers = sorted(entry for name, entry in message.headers.entries.items() if name not in DELIVERY_COUNTS)
+    headers = sorted(entry for name, entry in message.headers.entries.items() if name not in _SET_ON_DELIVERY)
     fields = sorted(field for field in message.fields.items() if field[0] != "headers")
     digest = hashlib.sha256(repr((message.exchange, message.routing_key, message.died, fields, headers)).encode())
     digest.update(message.sections.bare if message.sections else message.body)

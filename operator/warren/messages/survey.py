@@ -26,7 +26,6 @@ from warren.messages.amqp10.sections import ROUTING_KEY, Section, Sections
 from warren.messages.amqp10.session import Address, Crashed
 from warren.messages.amqp10_view import has_bytes_shown_as_text, is_converted_from, view_of
 from warren.messages.header_values import has_decimal
-from warren.messages.headers import DELIVERY_COUNTS
 from warren.messages.message import Message
 from warren.messages.progress import Progress, Wakeup
 from warren.messages.safety import QueueSettings
@@ -184,7 +183,7 @@ class SurveyingSource(Source):
             self._note_size(len(payload))
             try:
                 sections = Sections.parse(payload)
-                were_returned = not DELIVERY_COUNTS.isdisjoint(sections.annotations)
+                were_returned = sections.is_redelivered
                 self._sort(Held(self._receiver, number), sections, payload)
             except codec.MALFORMED:
                 self._progress.unreadable += 1
@@ -230,7 +229,10 @@ class SurveyingSource(Source):
     def _is_on_last_attempt(self, sections: Sections) -> bool:
         """Handing it back would dead-letter or destroy it."""
         limit = self._settings.most_returns
-        return limit is not None and (codec.scalar(sections.annotation("x-delivery-count")) or 0) >= limit
+        if limit is None:
+            return False
+        returns = codec.scalar(sections.annotation("x-delivery-count")) if sections.is_redelivered else 0
+        return (returns or 0) >= limit
 
     def _await_again(self, sections: Sections, payload: bytes) -> None:
         has_bytes = any(value[0] in codec.BINARY for value in sections.entries(Section.APPLICATION_PROPERTIES).values())

@@ -16,6 +16,8 @@ from warren.messages.amqp10_view import is_converted_from, view_of
 from warren.messages.header_values import InvalidValue
 from warren.messages.headers import USER_ID, Purpose, Republisher
 from warren.messages.json_lines import from_json, to_json
+from warren.messages.selection import fingerprint_of
+from warren.operations.transfer.showing import why_not_mendable
 
 RECEIVED = {symbol("x-opt-rabbitmq-received-time"): timestamp(1_700_000_000_123)}
 
@@ -110,3 +112,27 @@ def test_damaged_sections_are_read_or_refused_and_raise_nothing_else(position, b
     with contextlib.suppress(InvalidValue):
         message = from_json(line | {"amqp10": base64.b64encode(damaged).decode()}, "q")
         assert Sections.parse(message.sections.edited(Republisher("run", None, Purpose.PUBLISH).edit(message))).body
+
+
+@pytest.mark.parametrize("body", [b"mended", b"", b"x" * 300])
+def test_a_mended_message_keeps_all_but_its_body(body):
+    original = view_of(parsed(rich(1)))
+    assert why_not_mendable(original) is None
+    mended = original.with_body(body)
+    sent = mended.sections.edited(Republisher("run", "me", Purpose.REPLAY).edit(mended))
+    assert Sections.parse(sent).bare == parsed(rich(1, body)).bare and content(decoded(sent)) == content(rich(1, body))
+
+
+@pytest.mark.parametrize("body", ["text", {"a": "map"}, ["a", "list"]])
+def test_a_body_that_is_a_value_is_not_mended_into_bytes(body):
+    assert "cannot be mended here" in why_not_mendable(view_of(parsed(rich(1, body))))
+
+
+@pytest.mark.parametrize(
+    ("annotation", "same"),
+    [("x-delivery-count", True), ("x-acquired-count", True), ("x-opt-rabbitmq-sent-time", True), ("x-opt-own", False)],
+)
+def test_a_fingerprint_leaves_out_what_rabbitmq_sets_on_each_delivery(annotation, same):
+    messages = (Message(body="a", annotations={symbol(annotation): timestamp(time)}) for time in (1000, 2000))
+    first, second = (fingerprint_of(view_of(parsed(each))) for each in messages)
+    assert (first == second) is same

@@ -17,7 +17,7 @@ from warren.messages.survey import SurveyingSource
 
 
 class QuorumQueue(SurveyingSource):
-    """It is its own 1.0 connection. Messages are numbers, and those in `rich` have a subject."""
+    """It is its own 1.0 connection. Messages are numbers with a delivery count of 3. Those in `rich` have a subject."""
 
     def __init__(self, count, returned, rich, progress, **traits):
         address = Address(None, "/", (4, 3))
@@ -34,9 +34,10 @@ class QuorumQueue(SurveyingSource):
 
     async def take(self, count):
         def encoded(returned, number):
-            counts = {proton.symbol("x-acquired-count"): 1} if returned else {}
+            counts = {proton.symbol("x-delivery-count"): 3}
             subject = "s" if number in self.rich else None
             message = proton.Message(body=b"%d" % number, inferred=True, subject=subject, annotations=counts)
+            message.first_acquirer = not returned
             return bytes(message.encode())
 
         return [(number, encoded(returned, number)) for returned, number in self.deliver(count)]
@@ -90,3 +91,13 @@ def test_a_message_that_was_not_surveyed_is_not_taken_for_a_twin_that_another_co
     progress = Progress()
     source = Contested(2, 0, {1}, progress)
     assert asyncio.run(source.next(1)) is None and progress.out_of_turn == 1
+
+
+@pytest.mark.parametrize("keeps_dead_letters", [True, False])
+@pytest.mark.parametrize("returned", [pytest.param(1, id="RabbitMQ's"), pytest.param(0, id="copied by its publisher")])
+def test_only_a_delivery_count_of_rabbitmqs_own_shows_a_last_attempt(returned, keeps_dead_letters):
+    progress = Progress()
+    source = QuorumQueue(2, returned, set(), progress, most_returns=3, keeps_dead_letters=keeps_dead_letters)
+    source.settle = lambda numbers, _: source.returns.extend(n for n in numbers if n >= returned)
+    asyncio.run(source.next(2))
+    assert (progress.dead_lettered if keeps_dead_letters else progress.on_last_attempt) == returned

@@ -13,7 +13,7 @@ from typing import Self
 
 from warren.api.versions import REPLY_TO_AS_ADDRESS
 from warren.messages.amqp10 import codec
-from warren.messages.headers import Edit
+from warren.messages.headers import SENT_TIME, Edit
 
 
 class Section(IntEnum):
@@ -52,7 +52,7 @@ ANNOTATION_OF_HEADER = {"CC": "x-cc", "x-death": DEATHS}
 # The last two are from the timestamp interceptors. RabbitMQ adds all of these to a message of either protocol.
 _STAMPED_BY_RABBITMQ = {
     *(EXCHANGE, ROUTING_KEY, DEATHS, "x-delivery-count", "x-acquired-count"),
-    *("x-opt-rabbitmq-received-time", "x-opt-rabbitmq-sent-time"),
+    *("x-opt-rabbitmq-received-time", SENT_TIME),
 }
 # Types that no header of AMQP 0-9-1 is converted to: these, a described value, a character and three decimals.
 _FOREIGN_TYPES = codec.ULONG + codec.SYMBOL + codec.UUID + codec.ARRAY + b"\x00\x73\x74\x84\x94"
@@ -89,6 +89,11 @@ class Sections:
     @cached_property
     def annotations(self) -> dict[str, bytes]:
         return self.entries(Section.ANNOTATIONS)
+
+    @property
+    def is_redelivered(self) -> bool:
+        """By the header's `first-acquirer`. A count among the annotations may be a copy that its publisher made."""
+        return not codec.scalar(codec.fields(self.value(Section.HEADER), 4)[3])
 
     @property
     def bare(self) -> bytes:
