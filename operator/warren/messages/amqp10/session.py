@@ -22,6 +22,8 @@ from warren.messages.amqp10.codec import NULL, uint
 CALL_SECONDS = 60.0
 _FRAME = struct.Struct(">IBBH")  # Size, where the body starts in words, whether it is SASL, channel.
 _WINDOW = 2**31 - 1
+# Without a limit, RabbitMQ sends a message as one frame, which would be copied again for each piece that arrives.
+_LARGEST_FRAME = 2**17
 _MOST_FIELDS = 14
 _SOURCE, _TARGET = 0x28, 0x29
 _PROPERTIES, _VALUE = 0x73, 0x77
@@ -115,7 +117,8 @@ class Session(asyncio.Protocol):
             self._write(Frame.SASL_INIT, codec.symbol("PLAIN"), codec.binary(login))
             await self.until(lambda: Frame.SASL_OUTCOME in self._seen)
             self._transport.write(b"AMQP\0\1\0\0")
-            self._write(Frame.OPEN, codec.string(purpose), codec.string(f"vhost:{self.address.vhost}"))
+            hostname = codec.string(f"vhost:{self.address.vhost}")
+            self._write(Frame.OPEN, codec.string(purpose), hostname, uint(_LARGEST_FRAME))
             await self.until(lambda: Frame.OPEN in self._seen)
             self._write(Frame.BEGIN, NULL, uint(0), uint(_WINDOW), uint(_WINDOW))
             await self.until(lambda: Frame.BEGIN in self._seen)
