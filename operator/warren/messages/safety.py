@@ -81,7 +81,15 @@ class Hazard(NamedTuple):
     message: str
 
 
-def check_reading(queue: QueueSettings, reading: Reading, consumers: int, *, sending: bool = True) -> Hazard | None:
+def check_reading(
+    queue: QueueSettings,
+    reading: Reading,
+    consumers: int,
+    *,
+    sending: bool = True,
+    remedy: str = "To be safe, first give it deliveryLimit: -1.",
+) -> Hazard | None:
+    """`remedy` is the one for a delivery limit."""
     name = repr(queue.name)
     if queue.type == "stream":
         return Hazard(Level.NEVER, f"{name} is a stream, from which messages cannot be taken. Copy it with a shovel.")
@@ -97,15 +105,14 @@ def check_reading(queue: QueueSettings, reading: Reading, consumers: int, *, sen
         return Hazard(
             Level.FORCE,
             f"{name} has a delivery limit of 0, so this RabbitMQ shows each message only once: one that stays dies, "
-            "and one that was published over AMQP 1.0 loses properties. To be safe, first give it deliveryLimit: -1.",
+            f"and one that was published over AMQP 1.0 loses properties. {remedy}",
         )
     routed = queue.keeps_dead_letters
     if queue.most_returns and not routed and sending and reading is Reading.ALL:
         return Hazard(
             Level.FORCE,
             f"{name} has a delivery limit of {queue.most_returns} and keeps no dead letters, so this RabbitMQ shows a "
-            "message on its last attempt only once, without its table and array headers. To be safe, first give it "
-            "deliveryLimit: -1.",
+            f"message on its last attempt only once, without its table and array headers. {remedy}",
         )
     if queue.delivery_limit is None or (routed and reading is Reading.ALL):
         return None
@@ -117,7 +124,7 @@ def check_reading(queue: QueueSettings, reading: Reading, consumers: int, *, sen
     cost = "two attempts" if queue.most_returns and sending else "an attempt"
     message = (
         f"{name} has a delivery limit of {queue.delivery_limit}: {when} can be charged {cost}, and one that has "
-        f"none left is {'dead-lettered' if routed else 'destroyed'}. To be safe, first give it deliveryLimit: -1."
+        f"none left is {'dead-lettered' if routed else 'destroyed'}. {remedy}"
     )
     refused = reading is Reading.INSPECT or (reading is Reading.SOME and not routed)
     return Hazard(Level.FORCE if refused else Level.ASK, message)

@@ -7,7 +7,7 @@ import pytest
 
 from tests.support.terminal import death
 from tests.support.topology import claims_of, parsed, simulated
-from warren.messages.safety import Level
+from warren.messages.safety import Level, QueueSettings
 from warren.messages.selection import Selection
 from warren.operations.replace import checks
 from warren.operations.replace.checks import Backlog
@@ -102,3 +102,16 @@ def test_a_route_that_picks_several_queues_by_the_name_of_this_one_is_refused():
     also = Entity(Key("queue", "also"), "quorum")
     binds = [Bind(Binding.of("sorted", key, "", match)) for key in (DUE, also.key)]
     assert "routed by its name" in judged(after(vhost(**to("sorted")), [Declare(also), *binds]), **to("sorted"))[1]
+
+
+@pytest.mark.parametrize(
+    ("traits", "level"),
+    [
+        pytest.param({"delivery_limit": 20, "most_returns": 20}, Level.NEVER, id="a last attempt could be altered"),
+        pytest.param({"delivery_limit": 0, "most_returns": 0}, Level.NEVER, id="every attempt is the last"),
+        pytest.param({"delivery_limit": 20}, Level.ASK, id="only an interruption costs an attempt"),
+    ],
+)
+def test_a_delivery_limit_without_a_route_gets_a_remedy_that_works_for_a_mismatch(traits, level):
+    hazard = checks.of_emptying(QueueSettings("jobs", **traits))
+    assert hazard.level is level and "apply its present type and arguments" in hazard.message

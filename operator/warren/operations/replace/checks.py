@@ -69,6 +69,14 @@ def _goes_by_name(flow: Flow, route: Route, queue: str) -> bool:
     return any(each.source in route.exchanges and queue in each.arguments.values() for each in flow.snapshot.bindings)
 
 
+def of_emptying(old: QueueSettings) -> Hazard | None:
+    """What `warren move` does only with --force is refused. An edit of a Queue that is Mismatch has no effect."""
+    cure = "deliveryLimit: -1" if old.delivery_limit == 0 else "deliveryLimit: -1 or a dead-letter queue"
+    remedy = f"To be safe, first apply its present type and arguments with {cure}, and wait until it is Ready."
+    hazard = safety.check_reading(old, safety.Reading.ALL, consumers=0, remedy=remedy)
+    return never(hazard.message) if hazard and hazard.level is Level.FORCE else hazard
+
+
 def hazards(parking: Parking, now: Flow, later: Forecast, backlog: Backlog) -> Iterator[Hazard | None]:
     yield from _of_the_old_queue(parking, now)
     yield from _of_the_parking_queue(parking, now, later.flow)

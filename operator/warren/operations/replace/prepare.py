@@ -9,7 +9,6 @@ from warren.api.queue import QueueSpec
 from warren.api.resource import Resource
 from warren.broker.raft import all_members_answer
 from warren.broker.snapshot import read_snapshot
-from warren.messages import safety
 from warren.messages.safety import Hazard, Level
 from warren.operations.errors import Failure
 from warren.operations.replace import checks, readings
@@ -79,7 +78,7 @@ async def prepare(session: Session, resource: Resource[QueueSpec], timeout: floa
             return Replacement(resource, queue, desired, parking, pausing, timeout)
         count = await queue.count()
         hazards = [
-            safety.check_reading(await queue.settings(), safety.Reading.ALL, consumers=0),
+            checks.of_emptying(await queue.settings()),
             *checks.hazards(parking, now, later, await _backlog(queue, parking, later.flow)),
             *[each async for each in _hazards_of_the_moment(queue, old, count.consumers)],
             *await readings.publishers_by_name(queue),
