@@ -12,9 +12,8 @@ from rich.console import Console
 
 from warren.cli.output import note
 from warren.messages.progress import Progress
-from warren.messages.safety import Hazard
 from warren.operations.errors import Failure
-from warren.operations.transfer.running import Task, changes, warnings_of
+from warren.operations.transfer.running import Task
 
 _REFRESH_SECONDS = 0.1
 
@@ -46,21 +45,9 @@ def ask(question: str) -> None:
         raise Failure(f"Nothing was changed.{hint}")
 
 
-def warn_or_refuse(hazards: Iterable[Hazard | None], force: bool) -> bool:
-    """Refuse or warn of each hazard. True if there is a warning that `force` does not cover."""
-    warnings = warnings_of(hazards, force)
-    warn(warnings)
-    return bool(warnings) and not force
-
-
 def warn(warnings: Iterable[str]) -> None:
     for warning in warnings:
         note(f"warning: {warning}")
-
-
-def note_changes(progress: Progress) -> None:
-    for line in changes(progress):
-        note(line)
 
 
 def on_interrupt(*steps: Callable[[], None]) -> contextlib.AbstractContextManager[None]:

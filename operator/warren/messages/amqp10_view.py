@@ -16,7 +16,7 @@ from warren.messages.amqp10.sections import (
     Section,
     Sections,
 )
-from warren.messages.header_values import MAX_DEPTH, InvalidValue
+from warren.messages.header_values import MAX_DEPTH, InvalidValue, long_string
 from warren.messages.headers import DEATH_HEADERS, as_text
 from warren.messages.message import Message
 
@@ -53,10 +53,6 @@ _NUMBERS = {
 _FLOATS = {0x72: b"f", 0x82: b"d"}
 
 
-def _sized(data: bytes) -> bytes:
-    return len(data).to_bytes(4) + data
-
-
 def _short(data: bytes) -> bytes:
     return bytes([len(data[:255])]) + data[:255]
 
@@ -72,7 +68,7 @@ def _as_text(value: bytes) -> bytes:
 
 def _table(entries: dict[str, bytes], depth: int = 0) -> bytes:
     named = (_short(key.encode(errors="surrogateescape")) + _field(value, depth) for key, value in entries.items())
-    return _sized(b"".join(named))
+    return long_string(b"".join(named))
 
 
 def _field(value: bytes, depth: int) -> bytes:
@@ -85,9 +81,9 @@ def _field(value: bytes, depth: int) -> bytes:
     if code in codec.TIMESTAMP:
         return b"T" + _seconds(value)
     if code in codec.STRING + codec.SYMBOL + codec.BINARY + codec.UUID:
-        return b"S" + _sized(_as_text(value))
+        return b"S" + long_string(_as_text(value))
     if code in codec.LIST + codec.ARRAY and depth < MAX_DEPTH:
-        return b"A" + _sized(b"".join(_field(member, depth + 1) for member in codec.members(value)))
+        return b"A" + long_string(b"".join(_field(member, depth + 1) for member in codec.members(value)))
     if code in codec.MAP and depth < MAX_DEPTH:
         entries = {codec.text(key): member for key, member in codec.pairs(value).items()}
         return b"F" + _table(entries, depth + 1)

@@ -116,10 +116,10 @@ def table_from_json(values: dict[str, Any], types: Any, path: str, depth: int = 
         short_string(key, f"a key of {path}") + _from_json(value, types.get(key), f"{path}.{key}", depth)
         for key, value in values.items()
     )
-    return _sized(b"".join(entries))
+    return long_string(b"".join(entries))
 
 
-def _sized(data: bytes) -> bytes:
+def long_string(data: bytes) -> bytes:
     return len(data).to_bytes(4) + data
 
 
@@ -127,7 +127,7 @@ def _from_json(value: Any, kind: Any, path: str, depth: int) -> bytes:
     if isinstance(kind, str):
         return _typed(value, kind, path)
     if isinstance(value, str):
-        return b"S" + _sized(utf8(value, path))
+        return b"S" + long_string(utf8(value, path))
     if isinstance(value, bool | None):
         return b"V" if value is None else b"t" + bytes([value])
     if isinstance(value, int | float):
@@ -139,7 +139,7 @@ def _from_json(value: Any, kind: Any, path: str, depth: int) -> bytes:
         return b"F" + table_from_json(value, kind, path, depth + 1)
     kinds = dict(enumerate(kind)) if isinstance(kind, list) else {}
     items = (_from_json(item, kinds.get(index), f"{path}[{index}]", depth + 1) for index, item in enumerate(value))
-    return b"A" + _sized(b"".join(items))
+    return b"A" + long_string(b"".join(items))
 
 
 def _typed(value: Any, kind: str, path: str) -> bytes:
@@ -153,7 +153,7 @@ def _typed(value: Any, kind: str, path: str) -> bytes:
             if math.isfinite(value):
                 return tag + layout.pack(value)
         if kind in _BASE64:
-            return _BASE64[kind] + _sized(base64.b64decode(value, validate=True))
+            return _BASE64[kind] + long_string(base64.b64decode(value, validate=True))
         if kind == "decimal":
             number = decimal.Decimal(str(value))
             places = max(0, -int(number.as_tuple().exponent))

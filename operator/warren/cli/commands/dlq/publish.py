@@ -6,14 +6,14 @@ from warren.cli.commands.dlq.options import PublishOptions
 from warren.cli.errors import INTERRUPTED
 from warren.cli.options import Output
 from warren.cli.output import counted, note, print_json, say
-from warren.cli.terminal import ask, in_terminal, interruptible, note_changes, warn_or_refuse
+from warren.cli.terminal import ask, in_terminal, interruptible, warn
 from warren.manifests.files import label
 from warren.messages.progress import Outcome, Progress
 from warren.operations.errors import Failure
 from warren.operations.session import Session
 from warren.operations.transfer.files import CheckedMessages, Published, publish
 from warren.operations.transfer.queues import locate
-from warren.operations.transfer.running import target_hazards
+from warren.operations.transfer.running import changes, target_hazards, warnings_of
 
 
 async def publish_file(session: Session, name: str, file: str, options: PublishOptions) -> None:
@@ -24,10 +24,11 @@ async def publish_file(session: Session, name: str, file: str, options: PublishO
         if not messages.count:
             note(f"{label(file)} has no messages{f' from line {start} on' if start > 1 else ''}.")
         queue = await locate(session, resource)
-        warned = warn_or_refuse(await target_hazards(queue, keep_key=True), options.force)
+        warnings = warnings_of(await target_hazards(queue, keep_key=True), options.force)
+        warn(warnings)
         if options.dry_run or not messages.count:
             return _report(queue.name, Published(Progress(done=messages.count)), options)
-        if warned and not options.yes:
+        if warnings and not (options.yes or options.force):
             ask("Go on?")
         return _report(queue.name, await publish(queue, messages, force=options.force, watch=in_terminal), options)
 
@@ -41,7 +42,8 @@ def _report(queue: str, published: Published, options: PublishOptions) -> None:
         say(f"Would publish {counted(progress.done, 'message')} to {queue!r}. Nothing was changed.")
     else:
         say(f"Published {counted(progress.done, 'message')} to {queue!r}.")
-    note_changes(progress)
+    for line in changes(progress):
+        note(line)
     if progress.outcome is Outcome.STOPPED:
         note(problem or "")
         raise typer.Exit(INTERRUPTED)
