@@ -2,19 +2,18 @@
 
 import asyncio
 import logging
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Coroutine
+from typing import Any
 
-from warren.broker.errors import BrokerError
 from warren.cli.options import Access
 from warren.kube.client import Kube
-from warren.kube.errors import KubeError
-from warren.operations.connection import GivenUrls, explain
+from warren.operations.connection import EXPECTED_ERRORS, GivenUrls, explain
 from warren.operations.errors import Failure
 from warren.operations.session import Session
 
 
 def run(given: Access, work: Callable[[Session], Awaitable[None]]) -> None:
-    """Connect to the cluster and do the work. An error of Kubernetes or RabbitMQ becomes a `Failure`."""
+    """Connect to the cluster and do the work."""
     logging.getLogger("pika").setLevel(logging.CRITICAL + 1)  # It logs tracebacks of what it then raises.
     urls = GivenUrls(given.management_url, given.amqp_url)
 
@@ -25,9 +24,12 @@ def run(given: Access, work: Callable[[Session], Awaitable[None]]) -> None:
                 await session.login()
                 await work(session)
 
+    complete(main())
+
+
+def complete(work: Coroutine[Any, Any, None]) -> None:
+    """Run it to its end. An error of Kubernetes or RabbitMQ becomes a `Failure`."""
     try:
-        asyncio.run(main())
-    except KubeError as error:
+        asyncio.run(work)
+    except EXPECTED_ERRORS as error:
         raise Failure(explain(error)) from None
-    except BrokerError as error:
-        raise Failure(str(error)) from None

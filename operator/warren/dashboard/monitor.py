@@ -1,7 +1,6 @@
 """Diagnoses the cluster again and again. Every tab is served from the last reading, so tabs cost the broker nothing."""
 
 import asyncio
-import logging
 from collections import defaultdict, deque
 from datetime import datetime
 
@@ -11,7 +10,7 @@ from warren.api.kinds import QUEUE, WORKER
 from warren.api.resource import Ref
 from warren.api.risks import RiskReason
 from warren.dashboard.history import History, figures_of
-from warren.dashboard.replies import EXPECTED_ERRORS, as_json, encode, explain
+from warren.dashboard.replies import as_json, encode, explain
 from warren.diagnosis.facts import Facts
 from warren.diagnosis.history import SAMPLE_SECONDS
 from warren.diagnosis.report import Diagnosis, QueueRow
@@ -22,8 +21,6 @@ from warren.operations.errors import Failure
 from warren.operations.session import Session
 
 _MOST_SCALINGS = 200
-
-log = logging.getLogger(__name__)
 
 
 def _ref(row: QueueRow) -> Ref:
@@ -65,8 +62,6 @@ class Monitor:
         try:
             diagnosis = await self._observer.everything()
         except Exception as error:  # The pages stay up, and say that their numbers are old.
-            if not isinstance(error, EXPECTED_ERRORS):
-                log.exception("A reading failed.")
             failure = explain(error)
             for history in self._histories.values():
                 history.add(clock.wall())

@@ -3,17 +3,15 @@
 import dataclasses
 import functools
 import json
+import logging
 from typing import Any
 
 from pydantic.alias_generators import to_camel
 
 from warren.api.base import Json
-from warren.broker.errors import BrokerError
-from warren.kube.errors import KubeError
 from warren.operations import connection
-from warren.operations.errors import Failure
 
-EXPECTED_ERRORS = (Failure, KubeError, BrokerError)
+log = logging.getLogger(__name__)
 
 
 @functools.cache
@@ -31,8 +29,8 @@ def encode(value: object) -> bytes:
 
 
 def explain(error: Exception) -> str:
-    if isinstance(error, KubeError):
+    """An unexpected error is logged, since its text may hold anything."""
+    if isinstance(error, connection.EXPECTED_ERRORS):
         return connection.explain(error)
-    if isinstance(error, EXPECTED_ERRORS):
-        return str(error)
+    log.error("Warren met an unexpected error.", exc_info=error)
     return f"Warren met an unexpected {type(error).__name__}. The terminal of warren dashboard has the details."

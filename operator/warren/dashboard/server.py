@@ -16,9 +16,10 @@ from warren.api.base import Json
 from warren.dashboard.guard import Guard, add_headers
 from warren.dashboard.letters import Letters
 from warren.dashboard.monitor import Monitor
-from warren.dashboard.replies import EXPECTED_ERRORS, encode, explain
+from warren.dashboard.replies import encode, explain
 from warren.dashboard.requests import Subject, TaskRequest
 from warren.dashboard.tasks import Tasks
+from warren.operations.connection import EXPECTED_ERRORS
 from warren.operations.errors import Failure
 from warren.operations.session import Session
 from warren.operations.transfer.showing import MOST_SHOWN_BYTES

@@ -2,7 +2,6 @@
 
 import asyncio
 import contextlib
-import logging
 import secrets
 from collections import defaultdict
 from collections.abc import AsyncIterator, Awaitable, Callable
@@ -11,7 +10,7 @@ from typing import IO
 
 from warren import clock
 from warren.api.base import Json
-from warren.dashboard.replies import EXPECTED_ERRORS, explain
+from warren.dashboard.replies import explain
 from warren.dashboard.requests import Subject, TaskRequest
 from warren.messages.message import Message
 from warren.operations.errors import Failure
@@ -26,8 +25,6 @@ _LOOK_SHARED_SECONDS = 60
 # A browser lets a hidden tab ask only once a minute.
 _ABANDONED_SECONDS = 90
 _ABANDONED_IN_THE_WAY_SECONDS = 3
-
-log = logging.getLogger(__name__)
 
 
 class State(StrEnum):
@@ -104,8 +101,6 @@ class Task:
         except asyncio.CancelledError:
             self.text, self.count, self.is_stopping = "It was stopped, and nothing was changed.", 0, True
         except Exception as error:
-            if not isinstance(error, EXPECTED_ERRORS):
-                log.exception("A task failed.")
             self.text, self.failure = "", explain(error)
         self.state = State.FAILED if self.failure else State.STOPPED if self.is_stopping else State.DONE
         self.ended_at = clock.wall()

@@ -24,6 +24,9 @@ from warren.kube.client import Kube, path
 from warren.kube.errors import KubeError
 from warren.operations.errors import Failure
 
+EXPECTED_ERRORS = (Failure, KubeError, BrokerError)
+"""`explain` has words for each. Any other error is a fault in Warren."""
+
 _PORTS = {"http": 80, "https": 443, "amqp": 5672, "amqps": 5671}
 _FORBIDDEN = re.compile(r'cannot (\w+) resource "([^"]+)" in API group "([^"]*)"(?: in the namespace "([^"]+)")?')
 _OVERRIDE = "or give --management-url and --amqp-url"
@@ -37,7 +40,10 @@ class GivenUrls:
     amqp: str | None = field(default=None, repr=False)
 
 
-def explain(error: KubeError, remedy: str = "") -> str:
+def explain(error: Exception, remedy: str = "") -> str:
+    """`remedy` is another way out, where a permission in the cluster is missing."""
+    if not isinstance(error, KubeError):
+        return str(error)
     if error.status == 401:
         return "The API server did not accept your credentials. Log in again, or check --context."
     if error.status == 404:

@@ -44,20 +44,18 @@ def run(
     if not all(map(is_namespace, lease.split("/", 1))):
         raise typer.BadParameter("must be NAME or NAMESPACE/NAME, such as warren/warren", param_hint="--lease")
 
-    import asyncio
     import gc
 
-    from warren.kube.errors import KubeError
+    from warren.cli import session
     from warren.runtime import app, logs
 
     logs.configure(log_level, log_format)
     # A pass makes many short-lived objects. By default the collector would walk all that is imported, again and again.
     gc.freeze()
     gc.set_threshold(10_000)
+    options = app.Options(tuple(dict.fromkeys(namespace or ())), context, address, leader_elect, lease)
     try:
-        asyncio.run(app.run(app.Options(tuple(dict.fromkeys(namespace or ())), context, address, leader_elect, lease)))
-    except KubeError as error:
-        raise Failure(str(error)) from None
+        session.complete(app.run(options))
     except OSError as error:
         if address is None:
             raise

@@ -29,7 +29,7 @@ from warren.diagnosis.model import diagnose
 from warren.diagnosis.report import Cause, CauseReason, Consumer, Diagnosis, QueueDiagnosis
 from warren.diagnosis.workers import lacks_pods
 from warren.kube.errors import KubeError
-from warren.operations.connection import BrokerConnection, explain
+from warren.operations.connection import EXPECTED_ERRORS, BrokerConnection, explain
 from warren.operations.diagnose.pods import read_pods
 from warren.operations.diagnose.vhosts import read_vhost
 from warren.operations.errors import Failure
@@ -122,8 +122,8 @@ class _Reading:
     def _noting_errors(self, what: object) -> Iterator[None]:
         try:
             yield
-        except (Failure, KubeError, BrokerError) as error:
-            self.unread.append(f"{what}: {explain(error) if isinstance(error, KubeError) else error}")
+        except EXPECTED_ERRORS as error:
+            self.unread.append(f"{what}: {explain(error)}")
 
     async def list_resources(self) -> None:
         await self._list(QUEUE)

@@ -7,9 +7,8 @@ from warren.api.resource import Resource
 from warren.api.worker import WorkerSpec
 from warren.diagnosis.facts import Pod
 from warren.diagnosis.workers import SLOW_START_SECONDS
-from warren.kube import workloads
+from warren.kube import deployments, workloads
 from warren.kube.client import Kube, path
-from warren.kube.deployments import LABEL, label_value
 
 _NORMAL_WAITS = ("ContainerCreating", "PodInitializing")
 
@@ -26,8 +25,8 @@ async def read_pods(kube: Kube, worker: Resource[WorkerSpec], now: float) -> tup
 async def selector_of(kube: Kube, worker: Resource[WorkerSpec]) -> str | None:
     assert worker.spec is not None
     if worker.spec.job_template is not None:
-        return f"{LABEL}={label_value(worker.name)}"
-    address = workloads.Address("apps/v1", "deployments", worker.namespace, worker.name)
+        return f"{deployments.LABEL}={deployments.label_value(worker.name)}"
+    address = deployments.address(worker)
     if target := worker.spec.scale_target_ref:
         try:
             plural = await workloads.find_plural(kube, target.api_version, target.kind)

@@ -5,10 +5,8 @@ from collections.abc import AsyncIterator
 
 from warren import clock
 from warren.diagnosis.report import Diagnosis, QueueDiagnosis
-from warren.kube.errors import KubeError
-from warren.operations.connection import explain
+from warren.operations.connection import EXPECTED_ERRORS, explain
 from warren.operations.diagnose.observer import Observer
-from warren.operations.errors import Failure
 
 WATCH_SECONDS = 2.0
 
@@ -26,6 +24,6 @@ async def diagnoses(observer: Observer, queue: str | None = None) -> AsyncIterat
         start = clock.monotonic()
         try:
             found = await read()
-        except (KubeError, Failure) as error:
-            found = Diagnosis(unread=(explain(error) if isinstance(error, KubeError) else str(error),))
+        except EXPECTED_ERRORS as error:
+            found = Diagnosis(unread=(explain(error),))
         took = clock.monotonic() - start
