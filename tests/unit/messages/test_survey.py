@@ -97,7 +97,6 @@ def test_a_message_that_was_not_surveyed_is_not_taken_for_a_twin_that_another_co
 @pytest.mark.parametrize("returned", [pytest.param(1, id="RabbitMQ's"), pytest.param(0, id="copied by its publisher")])
 def test_only_a_delivery_count_of_rabbitmqs_own_shows_a_last_attempt(returned, keeps_dead_letters):
     progress = Progress()
-    source = QuorumQueue(2, returned, set(), progress, most_returns=3, keeps_dead_letters=keeps_dead_letters)
-    source.settle = lambda numbers, _: source.returns.extend(n for n in numbers if n >= returned)
+    source = QuorumQueue(2, returned, {1}, progress, most_returns=3, keeps_dead_letters=keeps_dead_letters)
     asyncio.run(source.next(2))
     assert (progress.dead_lettered if keeps_dead_letters else progress.on_last_attempt) == returned
