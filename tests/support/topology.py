@@ -149,6 +149,12 @@ def assert_no_writes(world, proxy):
     assert (proxy.writes[broker:], world.kubernetes_writes()[kubernetes:]) == ([], [])
 
 
+def assert_at_rest(world, proxy):
+    """What a test has waited for may be only the first stage of a pass, so that pass may still write."""
+    wait_passes(proxy, 1)
+    assert_no_writes(world, proxy)
+
+
 def names(world, collection):
     rows = world.api.get(collection, world.vhost, disable_stats="true")
     return sorted(row["name"] for row in rows if row["name"] and not row["name"].startswith("amq."))

@@ -6,7 +6,7 @@ import pytest
 from pika.exceptions import AMQPError, ChannelClosedByBroker
 
 from tests.support import eventually, on_versions, resource
-from tests.support.topology import assert_no_writes, wait_event
+from tests.support.topology import assert_at_rest, wait_event
 
 
 def login(world, secret="app-rabbitmq"):
@@ -122,7 +122,7 @@ def test_a_vhost_is_adopted_and_keeps_what_the_spec_does_not_give(watched, proxy
     world.wait_ready("Queue", "b")
     assert world.api.get("vhost-limits", name)[0]["value"] == {"max-connections": 5}
     eventually(lambda: all("deadLetters" in world.status("Queue", each) for each in "ab"))
-    assert_no_writes(world, proxy)
+    assert_at_rest(world, proxy)
 
 
 @on_versions("3.13", "4.3")

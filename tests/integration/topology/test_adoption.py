@@ -2,7 +2,7 @@
 
 from tests.support import eventually, on_versions, resource
 from tests.support.topology import (
-    assert_no_writes,
+    assert_at_rest,
     deliveries_until_dead,
     fill,
     policy_of,
@@ -83,7 +83,7 @@ def test_status_follows_the_policy_in_effect(watched, proxy):
 
     put_policy(world, "catch-all", ".*", {"max-length": 9}, priority=200)
     world.wait_reason("Queue", "orders", "Overridden", saying="policy 'catch-all' (priority 200")
-    assert_no_writes(world, proxy)
+    assert_at_rest(world, proxy)
     assert world.status("Queue", "orders")["policy"] == "catch-all"
 
     world.settle(world.broker(managementUrl=proxy.url, policyPriority=300))

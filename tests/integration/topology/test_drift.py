@@ -2,7 +2,7 @@
 
 from tests.support import eventually, on_versions, resource
 from tests.support.topology import (
-    assert_no_writes,
+    assert_at_rest,
     bindings,
     fill,
     policy_of,
@@ -68,7 +68,7 @@ def test_a_damaged_topology_carries_messages_again_and_then_causes_no_write(watc
         wait_passes(proxy, 3)  # One may have begun before, the next sees it all, and the third shows that it has ended.
         assert_it_works(world)
     eventually(lambda: world.status("Queue", "jobs")["deadLetters"] == 0)
-    assert_no_writes(world, proxy)
+    assert_at_rest(world, proxy)
 
 
 @on_versions()

@@ -5,7 +5,7 @@ import json
 import pytest
 
 from tests.support import eventually, on_versions, resource, start_rabbitmq
-from tests.support.topology import assert_no_writes, fill, put_queue, texts, wait_event
+from tests.support.topology import assert_at_rest, fill, put_queue, texts, wait_event
 
 
 @pytest.fixture
@@ -47,7 +47,7 @@ def test_shovels_move_messages_between_two_brokers_and_are_repaired(watched, pro
     eventually(lambda: world.amqp.ready("new") == 50)
     world.settle(shovel("out", "new", far("archive"), deletionPolicy="Delete", prefetch=10))
     assert texts(remote, "archive", 50) == sent
-    assert_no_writes(world, proxy)
+    assert_at_rest(world, proxy)
 
     world.api.delete("parameters", "shovel", world.vhost, "in")
     wait_event(world, "in", "Repaired", "create shovel 'in'")

@@ -3,7 +3,7 @@
 import pytest
 
 from tests.support import eventually, on_versions, resource
-from tests.support.topology import assert_no_writes, fill, policy_of, put_queue, refuses_a_message, wait_event
+from tests.support.topology import assert_at_rest, fill, policy_of, put_queue, refuses_a_message, wait_event
 from warren.sandbox import HttpError
 
 
@@ -34,7 +34,7 @@ def test_a_policy_limits_an_applications_queue_without_dropping_its_backlog(watc
     eventually(lambda: refuses_a_message(world, "app.replies"))
     assert {f"m{number}" for number in range(20)} <= {message.text for message in world.amqp.drain("app.replies")}
     eventually(lambda: counts(world, "app") == (1, 1))
-    assert_no_writes(world, proxy)
+    assert_at_rest(world, proxy)
 
     world.api.delete("policies", world.vhost, "app")
     wait_event(world, "app", "Repaired", "Restored policy 'app'")

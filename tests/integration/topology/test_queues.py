@@ -5,7 +5,7 @@ import pytest
 from tests.support import NEWEST, eventually, on_versions, resource, stays
 from tests.support.amqp import Nacked
 from tests.support.topology import (
-    assert_no_writes,
+    assert_at_rest,
     bindings,
     deliveries_until_dead,
     fill,
@@ -219,7 +219,7 @@ def test_values_keep_their_types(watched, proxy):
     assert repr(policy_of(world, "jobs")["definition"]["max-length"]) == "5000"
     world.amqp.declare("jobs", {"x-queue-type": "quorum", **arguments})
     eventually(lambda: "deadLetters" in world.status("Queue", "jobs"))
-    assert_no_writes(world, proxy)
+    assert_at_rest(world, proxy)
 
 
 @on_versions("3.13", NEWEST)

@@ -13,7 +13,7 @@ from tests.support import VERSIONS, eventually, on_versions, resource, start_rab
 from tests.support.terminal import take_all, warren
 from tests.support.topology import (
     SOAK,
-    assert_no_writes,
+    assert_at_rest,
     bindings,
     fill,
     put_policy,
@@ -126,7 +126,7 @@ def test_messages_that_wait_outlast_an_edit_and_a_removal_of_delays(watched, pro
     left |= {name for n in (1, 2, 3) for name in (f"warren.wait.edited.{n}.200ms", f"warren.return.edited.{n}")}
     eventually(lambda: made_for_retries(world) == left, explain=lambda: made_for_retries(world) ^ left)
     assert [each["arguments"]["x-last-death-queue"] for each in bindings(world, "warren.retry.0.12s.first")] == ["kept"]
-    assert_no_writes(world, proxy)
+    assert_at_rest(world, proxy)
 
 
 def test_a_waiting_message_keeps_no_replica_running_and_wakes_one_when_it_returns(world, operator):

@@ -8,7 +8,7 @@ import pytest
 
 from tests.support import eventually, on_versions, resource, stays
 from tests.support.terminal import warren_json
-from tests.support.topology import SOAK, assert_no_writes, fill, put_policy, put_queue, reject_all, texts, wait_event
+from tests.support.topology import SOAK, assert_at_rest, fill, put_policy, put_queue, reject_all, texts, wait_event
 from warren.api.conditions import recorded_risks
 from warren.api.risks import ACCEPT_RISK
 
@@ -49,7 +49,7 @@ def test_unroutable_dead_letters_show_on_every_surface_until_they_are_accepted_o
     table = world.plane.kubectl("get", "queues.warren.dev", "-n", world.namespace)
     assert "AT RISK" in table and "DeadLettersUnroutable" in table
     assert metric(world, "warren_resource_at_risk", kind="Queue", name="scans", reason="DeadLettersUnroutable") == [1]
-    assert_no_writes(world, proxy)
+    assert_at_rest(world, proxy)
 
     def accept(reasons):
         world.patch("Queue", "scans", {"metadata": {"annotations": {ACCEPT_RISK: reasons}}})
