@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 
-from warren.api.names import is_warrens_exchange
+from warren.api.names import is_wait_queue, is_warrens_exchange
 from warren.api.risks import RiskReason
 from warren.audit import reasons
 from warren.audit.inventory import Backlog
@@ -50,6 +50,9 @@ def _is_cycle(fault: Fault) -> bool:
 
 def _of_the_model(findings: Findings, key: Key) -> Iterator[Fault]:
     for finding in findings.all_of(key):
+        # A retry waits until its own queue has room, and the remedy would make that queue discard jobs.
+        if finding.reason is RiskReason.DEAD_LETTER_LIMIT and is_wait_queue(key.name):
+            continue
         is_copy = finding.reason is RiskReason.DEAD_LETTER_CYCLE and finding.only_a_copy
         yield Fault(reasons.DEAD_LETTER_COPY_DROPPED if is_copy else _OF_THE_MODEL[finding.reason], key, finding.effect)
 

@@ -152,6 +152,12 @@ def test_a_file_that_contradicts_itself_is_not_audited_in_silence(warren, second
     assert any(saying in line for line in report["unseen"])
 
 
+def test_a_full_queue_is_not_told_to_drop_its_jobs_for_the_sake_of_its_retries(warren, found):
+    spec = {"maxLength": 100, "retry": {"delays": ["1s", "1m"]}}
+    manifest = {"apiVersion": "warren.dev/v1", "kind": "Queue", "metadata": {"name": "jobs"}, "spec": spec}
+    assert found(json.loads(warren("export", json.dumps(manifest)).out)) == set()
+
+
 def test_findings_fail_the_command_only_under_strict(warren):
     faulty, sound = json.dumps(definitions(dying("a", "gone"))), json.dumps(definitions(*SOUND))
     assert [warren("audit", *each).code for each in ((faulty,), (faulty, "--strict"), (sound, "--strict"))] == [0, 1, 0]
