@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import math
 from typing import NamedTuple
 
 from warren import clock
@@ -15,7 +16,8 @@ from warren.operations.replace.checks import by_name
 from warren.operations.transfer.queues import BrokerQueue
 
 # RabbitMQ samples a queue every 5 s.
-_STATISTICS_SECONDS = 12.0
+_NEXT_SAMPLE_SECONDS = 6.0
+_STATISTICS_SECONDS = 3 * _NEXT_SAMPLE_SECONDS
 _POLL_SECONDS = 0.5
 
 
@@ -43,15 +45,18 @@ async def count_published(queue: BrokerQueue) -> int:
 
 
 async def ready_bytes(queue: BrokerQueue) -> int | None:
-    """None where RabbitMQ keeps no statistics. Where they stay behind, it goes by their average size."""
+    """None where RabbitMQ keeps no statistics. Where they stay behind, it goes by their average size.
+
+    The statistics collect a queue's count and its size apart, so the size can be one sample older than the count.
+    """
     management, deadline = queue.connection.management, clock.monotonic() + _STATISTICS_SECONDS
+    counted_since = math.inf
     while ready := (await queue.count()).ready:
-        row = await QueueReader(management, queue.vhost).one(queue.name, STATISTICS)
+        row, now = await QueueReader(management, queue.vhost).one(queue.name, STATISTICS), clock.monotonic()
         with management.expecting_fields():
             sampled, size = row.get("messages_ready"), row.get("message_bytes_ready")
-            if sampled == ready and size is not None:
-                return int(size)
-            if clock.monotonic() > deadline:
+            counted_since = min(counted_since, now) if sampled == ready and size is not None else math.inf
+            if now > min(deadline, counted_since + _NEXT_SAMPLE_SECONDS):
                 return int(size) * ready // int(sampled) if sampled and size is not None else None
         await asyncio.sleep(_POLL_SECONDS)
     return 0
