@@ -2,6 +2,7 @@
 
 import json
 import shutil
+import subprocess
 import sys
 import tempfile
 from pathlib import Path
@@ -15,6 +16,9 @@ def record(release):
     def write(name, value):
         (release.records / f"{name}.json").write_text(json.dumps(value, indent=1, sort_keys=True) + "\n")
 
+    def warren(args, env):
+        return subprocess.run([python, "-m", "warren", *args], env=env, capture_output=True, text=True, input="")
+
     python = release.install()
     release.records.mkdir(exist_ok=True)
     write("interface", json.loads(run(python, "-m", "tests.compatibility.interface", release.checkout, cwd=ROOT)))
@@ -26,7 +30,7 @@ def record(release):
     ):
         state.make(stack, release)
         write("state", state.record(stack, release))
-        write("outputs", outputs.describe(stack.world, release, stack.world.operator, python, Path(directory)))
+        write("outputs", outputs.describe(stack.world, release, warren, Path(directory)))
 
 
 if __name__ == "__main__":

@@ -1,7 +1,6 @@
 """The part of the interface that shows only at run time: keys of JSON output, exit codes, and metrics."""
 
 import json
-import subprocess
 
 from prometheus_client.parser import text_string_to_metric_families
 
@@ -28,8 +27,8 @@ _RUNS = (
 _FREE_FORM = ("headers", "reasons")
 
 
-def describe(world, release, operator, python, directory):
-    """Needs the state of `state.make`, and leaves it as it is."""
+def describe(world, release, warren, directory):
+    """Needs the state of `state.make`, and leaves it as it is. `warren` runs a command, as `forked.run` does."""
     change = [resource("Queue", "invoices", maxLength=1, overflow="drop-head", deadLetter={"enabled": False})]
     change.append(resource("Queue", "classic", type="quorum"))
     (directory / "good.yaml").write_text(manifests(world, release))
@@ -39,11 +38,11 @@ def describe(world, release, operator, python, directory):
     world.apply(resource("Queue", "mismatch"))
     world.wait_reason("Queue", "mismatch", "Mismatch")
     for late in ("queue_backlog_standing_seconds{", "resource_stalled{", 'loop="scaling"'):
-        eventually(lambda late=late: late in operator.metrics())
-    facts = _metrics(operator)
+        eventually(lambda late=late: late in world.operator.metrics())
+    facts = _metrics(world.operator)
     for line in _RUNS:
-        command = [python, "-m", "warren", *line.split(), "-n", world.namespace]
-        done = subprocess.run(command, cwd=directory, env=world.plane.env, capture_output=True, text=True, input="")
+        words = (directory / word if word.endswith((".yaml", ".json")) else word for word in line.split())
+        done = warren([*words, "-n", world.namespace], world.plane.env)
         assert "Traceback" not in done.stderr, done.stderr
         facts[f"exit code of {line}"] = done.returncode
         if line.endswith("-o json"):

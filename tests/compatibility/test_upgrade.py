@@ -1,7 +1,6 @@
 """Today's operator takes over from each release."""
 
 import os
-import sys
 
 import pytest
 
@@ -10,7 +9,7 @@ from tests.compatibility.interface import breaks
 from tests.compatibility.promises import Promises
 from tests.compatibility.release import RECORDED_ON, RELEASES, servers
 from tests.compatibility.under_way import put_under_way
-from tests.support import VERSIONS, eventually, resource, stays
+from tests.support import VERSIONS, eventually, forked, resource, stays
 from warren.api import crd
 from warren.runtime.leader import LEASE_SECONDS
 from warren.sandbox import Operator
@@ -18,6 +17,7 @@ from warren.sandbox import Operator
 pytestmark = pytest.mark.parametrize("release", RELEASES, ids=str)
 
 
+@pytest.mark.slow
 def test_recorded_state_is_taken_over(release, tmp_path):
     with servers(RECORDED_ON) as stack:
         world = stack.world
@@ -27,7 +27,7 @@ def test_recorded_state_is_taken_over(release, tmp_path):
         world.delete("Queue", "leaving")
         with Operator(world.plane.operator_kubeconfig) as world.operator:
             promises.hold()
-            today = outputs.describe(world, release, world.operator, sys.executable, tmp_path)
+            today = outputs.describe(world, release, forked.run, tmp_path)
             assert breaks(release.recorded("outputs"), today) == []
             assert_nothing_is_lost(promises, under_way)
 

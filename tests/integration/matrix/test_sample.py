@@ -18,7 +18,7 @@ def sample():
     return [next(row for row in lots if row.scene is scene) for scene in SCENES.values()]
 
 
-@pytest.mark.timeout(600)
+@pytest.mark.slow
 def test_edits_under_traffic_lose_no_message(tmp_path):
     version = resolve(NEWEST)
     require(version)
