@@ -24,8 +24,8 @@ from tools.chaos.tenant import LONG_JOBS, QUEUES, REPLACED, RESYNC_SECONDS, Tena
 from tools.chaos.traffic import Traffic
 from warren.sandbox import ControlPlane
 
-# RabbitMQ may sit on a dead letter for 180 s after it lost the confirm for it.
-_LEDGER_PATIENCE = 240
+# Every 180 s, RabbitMQ sends again the dead letters that were refused, or not confirmed, at least 180 s before.
+_LEDGER_PATIENCE = 400
 
 
 def main():

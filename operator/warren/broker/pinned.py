@@ -11,6 +11,7 @@ from dataclasses import replace
 from warren.broker import writer
 from warren.broker.management import Management
 from warren.broker.snapshot import read_again, read_back, read_objects, read_snapshot
+from warren.topology.kinds.links import UPSTREAM
 from warren.topology.model.objects import Binding, ObjectType, Policy, Snapshot
 from warren.topology.model.progress import Progress
 from warren.topology.model.steps import Bind, PutPolicy, Step, Write
@@ -61,7 +62,8 @@ class PinnedBroker:
         """Run the steps, and read back what they can have changed."""
         unchanged = next(iter(self._own_policies(snapshot)), None)
         await writer.run_steps(self._management, self._vhost or "", steps, progress, unchanged, until)
-        if any(isinstance(step, Write) for step in steps):
+        # Where there is an upstream, the write of a policy can restart its links.
+        if any(isinstance(step, Write) for step in steps) or any(key.kind == UPSTREAM for key in snapshot.objects):
             snapshot = replace(snapshot, objects=await read_objects(self._management, self._vhost, self._types))
         if self._vhost is None:
             return snapshot

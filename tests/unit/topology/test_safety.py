@@ -14,12 +14,14 @@ from warren.manifests.loading import load_valid
 from warren.topology.claims.desired_state import DesiredState
 from warren.topology.flow.routing import Router
 from warren.topology.kinds import IN_A_VHOST
+from warren.topology.kinds.federationupstream import UPSTREAMS
 from warren.topology.kinds.links import CLEANUP_MODE, Link
 from warren.topology.model.objects import Binding, Entity, Key, Snapshot
 from warren.topology.model.progress import Progress
 from warren.topology.model.steps import Bind, DeletePolicy, PutPolicy, Unbind, Write
 from warren.topology.plan.planner import Plan
 from warren.topology.policies import patterns
+from warren.topology.safety import overlay
 from warren.topology.safety.routes import patterns_overlap
 
 UP, S, BUFFER = Key("federation upstream", "up"), Key("shovel", "s"), Key("queue", "warren.shovel.s")
@@ -330,6 +332,25 @@ def test_a_link_that_is_down_has_no_buffer_to_drop_so_its_upstream_may_be_mended
     assert not released.apply().steps
     released.apply(upstream(prefetch=5))
     assert released.snapshot.objects[UP].keeps_buffer
+
+
+@pytest.mark.parametrize("edit", [upstream(prefetch=5), exchange("one"), federated("one", unroutableQueue="lost")])
+@pytest.mark.parametrize(
+    ("status", "waited", "is_held"), [("starting", 1, True), ("starting", 16, False), ("running", 0, False)]
+)
+def test_a_link_is_not_restarted_while_it_starts_unless_that_takes_long(edit, status, waited, is_held):
+    vhost = Vhost(upstream(), federated("one"), queue("lost"))
+    rows = [{"name": "up", "vhost": "/", "value": vhost.snapshot.objects[UP].value}]
+    (link,) = UPSTREAMS.parse(
+        rows, [{"upstream": "up", "type": "exchange", "exchange": "one", "status": status}]
+    ).values()
+    snapshot = replace(vhost.snapshot, objects={**vhost.snapshot.objects, UP: link})
+    progress = Progress(deferred_for=dict.fromkeys([UP, Key("exchange", "one")], waited))
+    plan = Plan(DesiredState(vhost.edit(edit), snapshot), progress)
+    while plan.steps and not isinstance(plan.steps[0], Write | PutPolicy | DeletePolicy):
+        plan = plan.again(overlay.after(plan.snapshot, plan.steps))
+    assert (bool(plan.steps), bool(plan.timed)) == (not is_held, is_held)
+    assert all("until the link of the federated exchange 'one' has" in hold.obstacle for hold in plan.holds.values())
 
 
 def test_a_new_upstream_keeps_its_buffer_through_edits_but_cannot_change_its_arguments_unasked():

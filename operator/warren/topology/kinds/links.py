@@ -55,6 +55,8 @@ class Link:
     """For each connection that RabbitMQ lists, why it is down, or None if it runs. None if it does not tell."""
     stopped: frozenset[str] = frozenset()
     """What those of its connections serve that have failed, and are not starting again yet."""
+    starting: frozenset[str] = frozenset()
+    """What those serve that are starting."""
 
     def may_run(self, serves: str = "") -> bool:
         """RabbitMQ 3.13 does not list a shovel that is down."""
@@ -88,7 +90,9 @@ def parse_links(rows: list[Json], reports: Iterable[LinkReport] | None) -> dict[
     def link(row: Json) -> Link:
         told = by_name[row["name"]].values()
         states = None if reports is None else tuple(each.fault for each in told)
-        return Link(row["vhost"], dict(row["value"]), states, frozenset(e.serves for e in told if e.has_failed))
+        stopped = frozenset(each.serves for each in told if each.has_failed)
+        starting = frozenset(each.serves for each in told if each.fault and not each.has_failed)
+        return Link(row["vhost"], dict(row["value"]), states, stopped, starting)
 
     return {row["name"]: link(row) for row in rows}
 

@@ -5,6 +5,7 @@
 | restart a link that then loses its buffer                      | as `WouldLoseMessages`                   |
 | give a link a finding that it does not have now                | the same, unless a missing route ends it |
 | take messages off their route, or send them along a new one    | until the routes meant for them exist    |
+| restart a federated exchange's link while it starts            | until the link runs                      |
 | take a shovel off its buffer                                   | until the buffer is empty                |
 | have a Policy take a queue off at-least-once dead-lettering    | until the queue holds no dead letter     |
 
@@ -40,6 +41,8 @@ from warren.topology.safety.routes import Messages, Routes
 HANDOVER_SECONDS = 3.0
 # How long a Shovel that is being deleted goes on, to empty its buffer. A buffer that is not empty stays.
 DRAIN_SECONDS = 30.0
+# A link that takes longer to start is still trying to connect, and the step may be the cure.
+STARTING_SECONDS = 15.0
 _REDIRECTS = {"dead-letter-exchange": "dead-letter-routing-key", "alternate-exchange": ""}
 
 
@@ -178,10 +181,11 @@ class Check:
         return self._routes.missing_from(published[0], Messages(published[1])) if published else None
 
     def _waiting(self, changes: list[Step]) -> Iterator[tuple[Step, Hold]]:
+        timed = self._handover, self._backlog, self._held_dead_letters, self._starting_link
         for step in changes:
             if until := self._missing_route(step):
                 yield step, Hold(summary(step), until)
-            elif hold := self._handover(step) or self._backlog(step) or self._held_dead_letters(step):
+            elif hold := next(filter(None, (rule(step) for rule in timed)), None):
                 yield step, hold
 
     def _missing_route(self, step: Step) -> str | None:
@@ -270,3 +274,9 @@ class Check:
                 )
                 return Hold(summary(step), until, timed=True)
         return None
+
+    def _starting_link(self, step: Step) -> Hold | None:
+        exchanges = self._restarts.interrupted(step)
+        if not exchanges or any(self._progress.deferred_for.get(s, 0.0) >= STARTING_SECONDS for s in subjects_of(step)):
+            return None
+        return Hold(summary(step), f"the link of {exchanges} has started", timed=True)

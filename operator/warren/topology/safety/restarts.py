@@ -3,9 +3,12 @@
 Any changed write of a policy restarts the links of all the exchanges that it governs, and so does a write of their
 upstream. A link that stops deletes its queue on the upstream, unless it was started with the cleanup mode `never`.
 Any changed write of a shovel restarts it.
+
+An exchange link that is stopped while it starts leaves its connection open, with a consumer that nobody reads. That
+keeps a prefetch of messages on the upstream until somebody closes it.
 """
 
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Collection
 from functools import cached_property
 
 from warren.api.risks import Risk, RiskReason
@@ -50,10 +53,18 @@ class Restarts:
             judge = self._of_shovel if step.key.kind == SHOVEL else self._of_upstream
             message, links = judge(step.key, found, step.result), (step.key,)
         else:
-            exchanges = {key for key in self._restarted(step) if key in self._fragile} if self._fragile else set()
+            exchanges = self._restarted(step, self._fragile)
             links = (*exchanges, *(upstream for key in exchanges for upstream in self._fragile[key]))
             message = self._drops_buffer(exchanges) if exchanges else None
         return (Risk(RiskReason.LINK_RESTART, message), links) if message else None
+
+    def interrupted(self, step: Step) -> str | None:
+        """The exchanges whose links this step would stop while they start, in words."""
+        if isinstance(step, Write) and step.key.kind == UPSTREAM:
+            exchanges = {key for key, upstreams in self._starting.items() if step.key in upstreams}
+        else:
+            exchanges = self._restarted(step, self._starting)
+        return _exchanges(exchanges) if exchanges else None
 
     @cached_property
     def _linked(self) -> dict[Key, dict[Key, Link]]:
@@ -64,30 +75,40 @@ class Restarts:
     @cached_property
     def _fragile(self) -> dict[Key, list[Key]]:
         """The exchanges with a link that deletes its buffer when it stops. One that is down cannot."""
-        fragile = {
-            exchange: [key for key, link in upstreams.items() if link.may_run(str(exchange)) and not link.keeps_buffer]
+        return self._with_links(lambda link, serves: link.may_run(serves) and not link.keeps_buffer)
+
+    @cached_property
+    def _starting(self) -> dict[Key, list[Key]]:
+        return self._with_links(lambda link, serves: serves in link.starting)
+
+    def _with_links(self, is_wanted: Callable[[Link, str], bool]) -> dict[Key, list[Key]]:
+        found = {
+            exchange: [key for key, link in upstreams.items() if is_wanted(link, str(exchange))]
             for exchange, upstreams in self._linked.items()
         }
-        return {exchange: upstreams for exchange, upstreams in fragile.items() if upstreams}
+        return {exchange: upstreams for exchange, upstreams in found.items() if upstreams}
 
-    def _restarted(self, step: Step) -> Iterator[Key]:
-        entities, policies = self._snapshot.entities, set()
+    def _restarted(self, step: Step, exchanges: Collection[Key]) -> set[Key]:
+        """Those of the exchanges whose policy the step writes or replaces."""
+        entities = self._snapshot.entities
         match step:
-            case PutPolicy(policy):
-                yield from step.added
+            case PutPolicy(policy) if exchanges:
                 # A name that joins this policy has to leave its present one next.
                 present = (entities[key].policy for key in step.added if key in entities)
                 policies = {policy.name, *(name for name in present if name and is_warrens(name))}
+                return {key for key in exchanges if key in step.added or entities[key].policy in policies}
             case DeletePolicy(name):
-                policies = {name}
-            case Write(key) if key.kind in (POLICY, OPERATOR_POLICY):
+                return {key for key in exchanges if entities[key].policy == name}
+            case Write(key) if exchanges and key.kind in (POLICY, OPERATOR_POLICY):
                 later = overlay.after(self._snapshot, [step])
                 was, will = self._state.effects, Effects(later)
-                for each in self._fragile:
-                    old, new = entities[each], later.entities[each]
-                    if (was.policy(old), was.operator_policy(old)) != (will.policy(new), will.operator_policy(new)):
-                        yield each
-        yield from (key for key in self._fragile if entities[key].policy in policies)
+                pairs = ((entities[each], later.entities[each]) for each in exchanges)
+                return {
+                    old.key
+                    for old, new in pairs
+                    if (was.policy(old), was.operator_policy(old)) != (will.policy(new), will.operator_policy(new))
+                }
+        return set()
 
     def _drops_buffer(self, exchanges: Collection[Key]) -> str:
         return (
