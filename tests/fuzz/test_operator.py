@@ -1,7 +1,6 @@
 """One tenant applies generated resources of every kind, and has a Broker that lies. Another goes on working."""
 
 import contextlib
-import json
 import re
 import statistics
 import time
@@ -63,8 +62,9 @@ def test_a_tenant_s_input_harms_neither_the_operator_nor_a_bystander():
     random, accepted, waits = Random(SEED), Counter(), []
 
     def lie(reply):
-        """The same reply always gets the same lie, whichever thread asks."""
-        own = Random(f"{SEED}/{len(waits)}/{json.dumps(reply)}")
+        """Replies of one shape get the same lie, whichever thread asks and whatever names and ports this run has."""
+        shape = [sorted(row) for row in reply] if isinstance(reply, list) else sorted(reply)
+        own = Random(f"{SEED}/{len(waits)}/{shape}")
         return mutated_json(own, reply) if own.random() < 0.15 else reply
 
     with (

@@ -149,8 +149,29 @@ def assert_no_writes(world, proxy):
     assert (proxy.writes[broker:], world.kubernetes_writes()[kubernetes:]) == ([], [])
 
 
+def totals(world, vhost=None):
+    """Each queue's row in the totals list, which is seconds old."""
+    rows = world.api.get("queues", vhost or world.vhost, disable_stats="true", enable_queue_totals="true")
+    return {row["name"]: row for row in rows}
+
+
+def _wait_dead_letters_counted(world):
+    for queue in world.items("Queue"):
+        if dead_letter_queue := queue["status"].get("deadLetterQueue"):
+            vhost, name = queue["spec"].get("vhost"), queue["metadata"]["name"]
+            client = world.connect(vhost) if vhost else world.amqp
+
+            def is_counted(dlq=dead_letter_queue, vhost=vhost, name=name, client=client):
+                counted = totals(world, vhost)[dlq]["messages"], world.status("Queue", name)["deadLetters"]
+                assert counted == (client.ready(dlq),) * 2, name
+                return True
+
+            eventually(is_counted)
+
+
 def assert_at_rest(world, proxy):
-    """What a test has waited for may be only the first stage of a pass, so that pass may still write."""
+    """No write comes but those that are due: a new count of dead letters, and the rest of a pass that is running."""
+    _wait_dead_letters_counted(world)
     wait_passes(proxy, 1)
     assert_no_writes(world, proxy)
 

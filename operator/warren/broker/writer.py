@@ -31,7 +31,7 @@ from warren.topology.policies.patterns import MAX_PATTERN_BYTES
 # A declare mostly waits for the disk. Eight at once keep two cores busy, and more gain little.
 CONNECTIONS = 8
 STEPS_PER_CONNECTION = 8
-_GRACE_SECONDS = 3.0
+GRACE_SECONDS = 3.0
 
 
 def _path(vhost: str, binding: Binding) -> tuple[str, ...]:
@@ -53,7 +53,7 @@ async def _to_its_end(call: Awaitable[None]) -> None:
         await asyncio.shield(task)
     except asyncio.CancelledError:
         with contextlib.suppress(Exception):
-            await asyncio.wait_for(task, _GRACE_SECONDS)
+            await asyncio.wait_for(task, GRACE_SECONDS)
         raise
 
 

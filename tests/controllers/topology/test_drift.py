@@ -5,6 +5,7 @@ import itertools
 import pytest
 
 from tests.support import eventually, resource, stays
+from tests.support.drift import TOPOLOGY, edit_policy, recreate_exchange, recreate_queue
 from tests.support.topology import (
     assert_no_writes,
     bindings,
@@ -15,12 +16,6 @@ from tests.support.topology import (
     wait_event,
     wait_passes,
 )
-
-TOPOLOGY = [
-    resource("Exchange", "x", type="direct", unroutableQueue="lost"),
-    resource("Queue", "jobs", deliveryLimit=3, bindings=[{"exchange": "x", "routingKeys": ["a"]}]),
-    resource("Binding", "b", exchange="x", toQueue="jobs", routingKeys=["b"]),
-]
 
 
 def assert_it_is_whole(world):
@@ -35,21 +30,6 @@ def assert_it_is_whole(world):
     assert [each["destination"] for each in bindings(world, definition["dead-letter-exchange"])] == ["jobs.dlq"]
     policy = world.api.get("policies", world.vhost, world.api.get("exchanges", world.vhost, "x")["policy"])
     assert [each["destination"] for each in bindings(world, policy["definition"]["alternate-exchange"])] == ["lost"]
-
-
-def edit_policy(world, **changes):
-    policy = policy_of(world, "jobs")
-    world.api.put("policies", world.vhost, policy["name"], **{**policy, **changes})
-
-
-def recreate_queue(world):
-    world.api.delete("queues", world.vhost, "jobs")
-    put_queue(world, "jobs")
-
-
-def recreate_exchange(world):
-    world.api.delete("exchanges", world.vhost, "x")
-    world.api.put("exchanges", world.vhost, "x", type="direct", durable=True)
 
 
 def test_each_kind_of_drift_is_repaired_by_the_next_pass(watched, proxy):

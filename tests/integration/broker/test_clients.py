@@ -172,7 +172,9 @@ def test_the_private_methods_of_pika_send_frames_and_leave_a_silent_peer(world, 
 
     async def main(proxy):
         async with await Amqp.connect(replace(endpoint, amqp_url=proxy.url), world.vhost) as amqp:
-            await Probe(amqp, heard.__setitem__).ask(["jobs"])
+            async with asyncio.timeout(60):
+                while not heard:  # A probe gives up on a queue that is slow to answer.
+                    await Probe(amqp, heard.__setitem__).ask(["jobs"])
             proxy.drop_silently()
         # Well before missing heartbeats would end it.
         await asyncio.wait_for(amqp.closed, 20)

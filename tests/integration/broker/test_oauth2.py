@@ -18,13 +18,14 @@ from warren.messages.amqp10.links import Receiver
 from warren.messages.amqp10.session import Address
 
 LONG_SECONDS = float(os.environ.get("WARREN_OAUTH2_SECONDS", 0))
-LIFE = 20 if LONG_SECONDS else 6
+# A token is renewed at half its life, so a machine that stalls for the other half loses its connections.
+SHORT_LIFE, LONG_LIFE = 20, 3600
 TEMPLATE = {"spec": {"containers": [{"name": "worker", "image": "worker"}]}}
 
 
 @pytest.fixture(scope="module", params=VERSIONS if LONG_SECONDS else [NEWEST])
 def servers(request, tmp_path_factory):
-    with Issuer(LIFE) as issuer:
+    with Issuer() as issuer:
         config = issuer.rabbitmq_config(tmp_path_factory.mktemp("issuer"))
         with start_rabbitmq(request.param, plugins=[PLUGIN], config=config) as rabbitmq:
             yield issuer, rabbitmq
@@ -32,7 +33,7 @@ def servers(request, tmp_path_factory):
 
 @pytest.fixture
 def issuer(servers):
-    servers[0].reply = None
+    servers[0].reply, servers[0].life = None, SHORT_LIFE if LONG_SECONDS else LONG_LIFE
     return servers[0]
 
 
@@ -45,7 +46,8 @@ def world(make_world, servers):
 
 def broker(world, issuer, scopes=EVERYTHING, audience="rabbitmq", **more):
     oauth2 = {"tokenUrl": issuer.url, "clientSecretRef": {"name": "client"}, "scopes": scopes}
-    return world.broker(credentialsSecretRef=None, oauth2=oauth2 | {"parameters": {"audience": audience}}, **more)
+    parameters = {"audience": audience, "state": world.id}  # Equal clients would share a token between tests.
+    return world.broker(credentialsSecretRef=None, oauth2=oauth2 | {"parameters": parameters}, **more)
 
 
 def worker(queue):
@@ -84,12 +86,14 @@ def test_connections_of_both_protocols_outlive_their_tokens(world, issuer):
     world.amqp.publish_many("jobs", ["first", "second"])
 
     async def outlive():
+        issuer.life = SHORT_LIFE
         async with await Amqp.connect(endpoint, world.vhost) as amqp:
             receiver = None
             if NATIVE_AMQP_1_0.include(version):
                 receiver = await Receiver(Address(endpoint, world.vhost, version), "jobs", print).open("test")
                 assert len(await receiver.take(1)) == 1
-            await asyncio.wait([amqp.closed], timeout=2 * LIFE)
+            issuer.life = LONG_LIFE
+            await asyncio.wait([amqp.closed], timeout=SHORT_LIFE + 2)
             assert (await amqp.count("jobs")).ready > 0
             if receiver:
                 assert len(await receiver.take(1)) == 1
@@ -99,6 +103,7 @@ def test_connections_of_both_protocols_outlive_their_tokens(world, issuer):
 
 
 def test_an_issuer_that_is_down_is_a_clear_reason_and_changes_nothing(world, issuer):
+    issuer.life = 6
     world.settle(broker(world, issuer), resource("Queue", "jobs", deletionPolicy="Delete"), worker("jobs"))
     world.amqp.publish("jobs", "waiting")
     eventually(lambda: world.replicas("jobs") == 1)
@@ -110,7 +115,7 @@ def test_an_issuer_that_is_down_is_a_clear_reason_and_changes_nothing(world, iss
     stays(lambda: world.replicas("jobs") == 1 and world.amqp.ready("jobs") == 1, 2)
     assert "PRIVATE" not in ready["message"] + world.operator_log()
 
-    issuer.reply = None
+    issuer.reply, issuer.life = None, LONG_LIFE
     world.wait_ready("Queue", "later")
     world.wait_ready("Worker", "jobs")
 

@@ -9,7 +9,7 @@ from tests import tools
 from tests.support import eventually, resource
 from tests.tools import ROOT
 from tools import manifests
-from warren.api.conditions import Reason, Verdict, next_status
+from warren.api.conditions import Reason, Verdict, next_status, ready_condition
 from warren.sandbox import SandboxError
 
 EXAMPLE_CHART = ROOT / "examples/chart"
@@ -53,9 +53,10 @@ def test_the_health_check_reads_real_statuses(world):
         ("Queue", "paused", "Paused", "Suspended"),
         ("Binding", "early", "Waiting", "Progressing"),
     ):
-        ready = world.wait_reason(kind, name, reason)
-        status, message = argo_health(world.get(kind, name))
-        assert status == health and ready["message"] in message
+        world.wait_reason(kind, name, reason)
+        body = world.get(kind, name)
+        status, message = argo_health(body)
+        assert status == health and ready_condition(body["status"])["message"] in message
 
     edited = world.patch("Queue", "jobs", {"spec": {"deliveryLimit": 1}})
     assert edited["status"]["conditions"][0]["status"] == "True"

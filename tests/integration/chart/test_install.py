@@ -141,11 +141,12 @@ def test_who_may_do_what(cluster):
     def writable(user):
         return {kind for kind, request in writes.items() if allowed(user, [request])}
 
+    # Each role is aggregated, and each binding learned of, in its own time.
     eventually(lambda: writable("admin") == set(KINDS))
-    assert writable("edit") == set(KINDS) - {"Broker", "Vhost"}
-    assert writable("warren-topology") == {"Queue", "Exchange", "Binding", "Policy", "SuperStream"}
+    eventually(lambda: allowed("view", reads) == allowed("admin", reads) == reads)
+    eventually(lambda: writable("edit") == set(KINDS) - {"Broker", "Vhost"})
+    eventually(lambda: writable("warren-topology") == {"Queue", "Exchange", "Binding", "Policy", "SuperStream"})
     assert writable("view") == set()
-    assert allowed("view", reads) == allowed("admin", reads) == reads
     assert allowed("admin", ["patch queues.warren.dev/status"]) == []
 
     grants = {"writeSecrets": True, "patchPods": True}

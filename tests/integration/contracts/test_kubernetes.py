@@ -121,10 +121,11 @@ def test_lists_and_watches(agree, bare_world):
 
         world.apply(config("b", labels={"team": "y"}), config("a", labels={"team": "x"}))
         world.delete("ConfigMap", "a")
-        same.now(watch, since)
-        same.now(watch, since, labelSelector="team=x")
+        # A busy server can end a watch before it has sent all.
+        same.soon(watch, since)
+        same.soon(watch, since, labelSelector="team=x")
         world.compact()
-        same.now(watch, since)
+        same.soon(watch, since)
 
     agree(script, bare_world)
 
@@ -138,7 +139,7 @@ def test_pods_garbage_and_namespaces(agree, bare_world):
         same.soon(pods)
         same.now(world.patch, "Deployment", "app", {"spec": {"replicas": 1}}, subresource="scale")
         same.soon(pods)
-        same.now(world.get, "Deployment", "app")
+        same.soon(world.get, "Deployment", "app")
         owner = {"apiVersion": "apps/v1", "kind": "Deployment", "name": "app", "uid": deployment["metadata"]["uid"]}
         world.apply(config("owned", ownerReferences=[owner]))
         world.delete("Deployment", "app")

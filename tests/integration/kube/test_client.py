@@ -16,8 +16,8 @@ from warren.kube.errors import KubeError
 from warren.sandbox import Operator
 from warren.sandbox.certificates import Authority
 
-# Far below the minute after which a list would bring what a watch has missed.
-BY_WATCH = 25
+# Below the minute after which a list would bring what a watch has missed.
+BY_WATCH = 45
 MAPS = path("v1", "configmaps", "default")
 
 
@@ -71,11 +71,16 @@ def test_refused_requests_share_one_new_login_and_go_through(front, plane, tmp_p
     front.token.write_text(earlier)
 
     async def work(kube):
-        front.token.write_text(f"echo {plane.operator_token}")
+        front.token.write_text(f"while [ ! -e all-sent ]; do sleep 0.05; done; echo {plane.operator_token}")
         # With no credentials at all, only this server's answer is 401. Most let the anonymous user in.
         if earlier == "exit 1":
             front.reply(403, times=5)
-        return await asyncio.gather(*(kube.request("GET", MAPS) for _ in range(5)))
+        replies = asyncio.gather(*(kube.request("GET", MAPS) for _ in range(5)))
+        try:
+            await asyncio.to_thread(eventually, lambda: len(front.requests) == 5)
+        finally:
+            (tmp_path / "all-sent").touch()
+        return await replies
 
     assert {reply["kind"] for reply in with_kube(work)} == {"ConfigMapList"}
     assert (tmp_path / "logins").read_text() == "\n\n"

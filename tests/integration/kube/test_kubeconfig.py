@@ -12,11 +12,11 @@ import threading
 import pytest
 import yaml
 
-from tests.support import resource
+from tests.support import forked, resource
 from warren.sandbox import Operator, free_port
 
 VERSION = "client.authentication.k8s.io/v1"
-STATUS = [sys.executable, "-m", "warren", "status", "-n", "kube-public"]
+STATUS = ["status", "-n", "kube-public"]
 
 
 def write_kubeconfig(plane, directory, user=None, **cluster):
@@ -39,18 +39,17 @@ def answer(**status):
     return f"printf %s '{json.dumps({'apiVersion': VERSION, 'kind': 'ExecCredential', 'status': status})}'"
 
 
-def run(command, env):
-    return subprocess.run(command, env=env, cwd="/", input="", capture_output=True, text=True)
-
-
 def test_a_plugin_beside_the_kubeconfig_is_told_what_kubectl_tells_it(plane, tmp_path):
     script = f'echo "$KUBERNETES_EXEC_INFO" > "$TOLD"; {answer(token=plane.token)}'
     extensions = [{"name": "client.authentication.k8s.io/exec", "extension": {"audience": "test"}}]
     variables = [{"name": "TOLD", "value": str(tmp_path / "told")}]
     env = with_plugin(plane, tmp_path, script, {"extensions": extensions}, provideClusterInfo=True, env=variables)
     told = []
-    for command in STATUS, [plane.bin / "kubectl", "get", "namespaces"]:
-        done = run(command, env)
+    for run in (
+        lambda: forked.run(STATUS, env),
+        lambda: subprocess.run([plane.bin / "kubectl", "get", "namespaces"], env=env, input=b"", capture_output=True),
+    ):
+        done = run()
         assert done.returncode == 0, done.stderr
         told.append(json.loads((tmp_path / "told").read_text()))
     assert told[0] == told[1]
@@ -60,7 +59,8 @@ def test_a_plugin_beside_the_kubeconfig_is_told_what_kubectl_tells_it(plane, tmp
 def test_a_prompt_shows_while_the_plugin_waits(plane, tmp_path):
     wait = f"while [ ! -e {tmp_path}/entered ]; do sleep 0.1; done"
     env = with_plugin(plane, tmp_path, f"echo 'Enter the code ABCD' >&2; {wait}; {answer(token=plane.token)}")
-    with subprocess.Popen(STATUS, env=env, stdin=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True) as command:
+    status = [sys.executable, "-m", "warren", *STATUS]
+    with subprocess.Popen(status, env=env, stdin=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True) as command:
         shown = select.select([command.stderr], [], [], 60)[0] and command.stderr.readline()
         (tmp_path / "entered").touch()
     assert (shown, command.returncode) == ("Enter the code ABCD\n", 0)
@@ -76,7 +76,7 @@ def test_a_prompt_shows_while_the_plugin_waits(plane, tmp_path):
     ],
 )
 def test_a_plugin_that_gives_no_login_is_named_as_the_cause(plane, tmp_path, script, plugin, words):
-    done = run(STATUS, with_plugin(plane, tmp_path, script, **plugin))
+    done = forked.run(STATUS, with_plugin(plane, tmp_path, script, **plugin))
     assert done.returncode == 1
     assert "credential plugin" in done.stderr and words in done.stderr
     assert "You lack" not in done.stderr and "hunter2" not in done.stderr
@@ -112,18 +112,18 @@ def test_commands_and_the_operator_go_through_a_socks_proxy(bare_world, operator
     world, plane = bare_world, bare_world.plane
     cluster = {"server": f"https://behind-the-proxy.test:{plane.port}", "proxy-url": socks}
     env = plane.env | {"KUBECONFIG": str(write_kubeconfig(plane, tmp_path, **cluster))}
-    assert "mismatch" in run(STATUS, env).stderr
+    assert "mismatch" in forked.run(STATUS, env).stderr
 
     kubeconfig = write_kubeconfig(plane, tmp_path, **cluster, **{"tls-server-name": "localhost"})
-    assert run(STATUS, env).returncode == 0
+    assert forked.run(STATUS, env).returncode == 0
     operator.stop()
     with Operator(kubeconfig):
         # Applied after the start, and due before the next list: only a watch can bring these.
-        world.settle(world.broker(), resource("Queue", "jobs"), timeout=25)
+        world.settle(world.broker(), resource("Queue", "jobs"), timeout=45)
 
 
 @pytest.mark.parametrize(("scheme", "words"), [("socks5", "the SOCKS proxy failed"), ("socks4", "must start with")])
 def test_a_proxy_that_does_not_work_is_named_without_its_password(plane, tmp_path, scheme, words):
     kubeconfig = write_kubeconfig(plane, tmp_path, **{"proxy-url": f"{scheme}://me:hunter2@127.0.0.1:{free_port()}"})
-    done = run(STATUS, plane.env | {"KUBECONFIG": str(kubeconfig)})
+    done = forked.run(STATUS, plane.env | {"KUBECONFIG": str(kubeconfig)})
     assert done.returncode == 1 and words in done.stderr and "hunter2" not in done.stderr

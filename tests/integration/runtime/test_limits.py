@@ -1,15 +1,13 @@
 """Input over a limit is refused with that limit's name, and harms nothing else."""
 
-import subprocess
-import sys
-
 import pytest
 
-from tests.support import eventually, oversized, resource
+from tests.support import eventually, forked, oversized, resource
 from tests.support.oversized import DEEP
 from tests.support.scaling import worker
 
-BY_WATCH = 25
+# Below the minute after which a list would bring what a watch has missed.
+BY_WATCH = 45
 
 
 @pytest.fixture
@@ -54,6 +52,5 @@ def test_deep_and_huge_resources_fail_alone_in_watches_and_lists(world, other):
     assert "Traceback" not in world.operator_log() and "watches stopped" not in world.operator_log()
     assert world.queue("deep-1500") is None
 
-    command = [sys.executable, "-m", "warren", "status", "-n", other]
-    shown = subprocess.run(command, env=world.plane.env, capture_output=True, text=True)
+    shown = forked.run(["status", "-n", other], world.plane.env)
     assert "nested more than 32" in shown.stdout and "Traceback" not in shown.stderr

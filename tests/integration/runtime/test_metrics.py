@@ -52,6 +52,8 @@ def test_prometheus_sees_what_happens(world, query):
         world.delete("Queue", "retained")
         world.delete("Policy", "retained")
         world.api.delete("queues", world.vhost, "drifts")
+        jobs = f'{{namespace="{world.namespace}",queue="jobs"}}'
+        expect(f"warren_queue_backlog_standing_seconds{jobs}", 0)  # A ratio needs a reading from before the failure.
         world.amqp.publish_many('say "jobs"', ["job"] * 20)
         for name in ("full", "legacy"):
             world.amqp.publish(name)
@@ -59,7 +61,6 @@ def test_prometheus_sees_what_happens(world, query):
         consumer = world.amqp.consume('say "jobs"', prefetch=2)
         consumer.next().reject(requeue=False)
 
-        jobs = f'{{namespace="{world.namespace}",queue="jobs"}}'
         expect(f"warren_queue_messages_ready{jobs}", 17)
         expect(f"warren_queue_messages_unacknowledged{jobs}", 2)
         expect(f"warren_queue_consumers{jobs}", 1)
@@ -93,7 +94,8 @@ def test_prometheus_sees_what_happens(world, query):
             eventually(lambda e=ever: query(e), explain=lambda e=expression: f"No data for {e}")
         alerts = alert_rules()["groups"][0]["rules"]
         for name in {name for alert in alerts for name in re.findall(r"warren_\w+", alert["expr"])}:
-            assert query(name), f"An alert uses {name}, which the operator does not export."
+            # A scrape that times out leaves a gap.
+            eventually(lambda n=name: query(n), explain=lambda n=name: f"An alert uses {n}, which is not exported.")
         exported = set(re.findall(r"# TYPE (warren_\w+)", world.operator.metrics()))
         manual = (tools.ROOT / "docs/operating/metrics.md").read_text()
         assert exported == set(re.findall(r"^\| `(warren_\w+)`", manual, re.MULTILINE))
@@ -101,9 +103,14 @@ def test_prometheus_sees_what_happens(world, query):
         world.delete("Worker", "rated")
         expect('warren_worker_estimated_wait_seconds{worker="rated"}')
 
+        def log():
+            """Without the Workers' events, some of which come with time alone."""
+            lines = world.operator.process.output().splitlines()
+            return [line for line in lines if not re.search(r"Worker \S+: [A-Z]\w+: ", line)]
+
         # Nothing happens, through two resyncs.
-        log = world.operator.process.output()
-        stays(lambda: world.operator.process.output() == log, 4)
+        before = log()
+        stays(lambda: log() == before, 4)
 
         management.reply(503)
         expect("warren_broker_up", 0)

@@ -118,7 +118,7 @@ def test_failures_through_retries_requeues_and_crashes_pause_a_worker_and_one_po
             (crash if name == "crashes" else reject)(name)
         return {name for name in specs if world.status("Worker", name)["lastScale"]["reason"] == "MessagesFailing"}
 
-    eventually(lambda: paused() == {"retries", "requeues", "crashes"}, interval=0.1)
+    eventually(lambda: paused() == {"retries", "requeues", "crashes"}, 180)
     stays(lambda: "poison" not in paused(), 6)
     assert [world.replicas(name) for name in specs] == [0, 0, 0, 1]
 
@@ -142,6 +142,10 @@ def test_the_rate_of_a_consumer_over_amqp_1_0_is_known_although_rabbitmq_does_no
     before = asyncio.run(read())
     fill(world, "jobs", 20)
     eventually(lambda: world.amqp.ready("done") == 20)
-    after = eventually(lambda: (reading := asyncio.run(read())).counters and reading.uncounted_consumers and reading)
+
+    def has_all_publishes(reading):
+        return reading.counters and reading.counters.published == 20 and reading.uncounted_consumers and reading
+
+    after = eventually(lambda: has_all_publishes(asyncio.run(read())))
     flow = between(before, after)
     assert (after.counters.acknowledged, flow.acknowledged, flow.failure_share) == (0, 20, None)

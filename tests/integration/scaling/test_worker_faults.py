@@ -46,7 +46,11 @@ def test_amqps_with_a_private_authority_and_a_client_certificate(make_world, tmp
 
         told = events(world, "jobs", "ProbeFailed")
         connect(caSecretRef="ours")
-        eventually(lambda: "clientCertSecretRef" in events(world, "jobs", "ProbeFailed")[len(told)])
+        eventually(
+            lambda: any(
+                "clientCertSecretRef" in each for each in events(world, "jobs", "ProbeFailed") if each not in told
+            )
+        )
 
         without_totals(http)
         connect(caSecretRef="ours", clientCertSecretRef="client")

@@ -28,7 +28,7 @@ def test_helm_waits_for_a_new_template_and_fails_on_an_image_that_cannot_be_pull
 
     with pytest.raises(SandboxError, match=r"Worker/.*mailer"):
         release("absent", "--timeout=4s")
-    assert unfinished(world, "mailer") == [("Reconciling", "RollingOut")]
+    eventually(lambda: unfinished(world, "mailer") == [("Reconciling", "RollingOut")])
     set_deadline(world, "mailer", 1)
     eventually(lambda: unfinished(world, "mailer") == [("Stalled", "RolloutFailed")])
     wait_event(world, "mailer", "RolloutFailed")

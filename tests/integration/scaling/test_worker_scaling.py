@@ -117,15 +117,17 @@ def test_a_job_that_neither_the_probe_nor_the_totals_have_seen_keeps_its_worker(
         consumers = {name: world.amqp.consume(name) for name in names}
         fill(world, "classic", 1)
         held = consumers["classic"].next()
-        world.settle([workload(name, 1) for name in names], [worker(name, target=name) for name in names])
 
-        def one_job():
+        def one_job(_):
             fill(world, "flowing", 1)
             consumers["flowing"].next().ack()
-            return [world.replicas(name) for name in names]
 
-        eventually(lambda: one_job()[1] == 0, interval=0.5)
-        stays(lambda: one_job() == [1, 0, 1], 3)
+        # A job goes through between any two looks at the queue's log, however far apart they are.
+        with proxy.before(one_job, path="/flowing/status") as looks:
+            world.settle([workload(name, 1) for name in names], [worker(name, target=name) for name in names])
+            wait_replicas(world, "still", 0)
+            eventually(lambda: looks.hits >= 2)
+            stays(lambda: [world.replicas(name) for name in names] == [1, 0, 1], 3)
         held.ack()
         for name in names:
             wait_replicas(world, name, 0)

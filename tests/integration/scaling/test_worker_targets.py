@@ -18,7 +18,7 @@ from tests.support.scaling import (
 )
 from tests.support.world import custom_kind
 from warren.kube.pods import DELETION_COST
-from warren.sandbox import Operator, free_port
+from warren.sandbox import HttpError, Operator, free_port
 
 
 def container(world, name):
@@ -102,6 +102,15 @@ def test_a_webhook_that_is_down_shows_in_the_status(world):
     world.apply({**kind, "metadata": {"name": world.id}, "webhooks": [hook]})
     queues(world, "jobs")
     world.settle(worker("jobs"))
+
+    def is_in_effect():
+        try:
+            world.patch("Deployment", "jobs", {"spec": {"replicas": 0}}, subresource="scale")
+        except HttpError as error:
+            return hook["name"] in error.message
+        return False
+
+    eventually(is_in_effect)
     fill(world, "jobs", 2)
     world.wait_reason("Worker", "jobs", "Rejected", saying="down.example.test")
     world.delete(kind["kind"], world.id)
@@ -122,6 +131,7 @@ def test_a_pipeline_that_resets_replicas_is_corrected_and_named(world):
     assert after["spec"] == {**pinned["spec"], "replicas": 3}
     assert not {"labels", "ownerReferences"} & after["metadata"].keys()
 
+    wait_replicas(world, "owned", 3)
     world.plane.kubectl("scale", "deployment/owned", "--replicas=1", "-n", world.namespace)
     wait_replicas(world, "owned", 3)
     wait_event(world, "owned", "ReplicasOverwritten", "'kubectl' set Deployment owned to 1")

@@ -93,10 +93,10 @@ def test_if_idle_takes_only_what_nobody_uses(world):
     world.amqp.consume("consumed")
     reject_all(world, "dead", 1)
     reject_all(world, "held", 1)
-    for name in ("bound", "unbound", "freed"):
-        world.delete("Exchange", name)
-    remove(world, "Queue", *busy, "idle", "idle-classic")
-    remove(world, "Exchange", "bound")
+    for name in (queues := [*busy, "idle", "idle-classic"]):
+        world.delete("Queue", name)
+    remove(world, "Exchange", "bound", "unbound", "freed")
+    remove(world, "Queue", *queues)
     assert names(world, "queues") == sorted([*busy, *(f"{name}.dlq" for name in busy[:-1])])
     assert names(world, "exchanges") == ["bound", "void", "warren.dlx.0"]
     assert len(bindings(world, "bound")) == 4

@@ -1,23 +1,17 @@
 """Messages flow again once drift is repaired."""
 
 from tests.support import eventually, on_versions, resource
+from tests.support.drift import TOPOLOGY, edit_policy, recreate_exchange, recreate_queue
 from tests.support.topology import (
     assert_at_rest,
     bindings,
     fill,
     policy_of,
-    put_queue,
     reject_all,
     texts,
     unbind,
     wait_passes,
 )
-
-TOPOLOGY = [
-    resource("Exchange", "x", type="direct", unroutableQueue="lost"),
-    resource("Queue", "jobs", deliveryLimit=3, bindings=[{"exchange": "x", "routingKeys": ["a"]}]),
-    resource("Binding", "b", exchange="x", toQueue="jobs", routingKeys=["b"]),
-]
 
 
 def assert_it_works(world):
@@ -31,23 +25,8 @@ def assert_it_works(world):
     assert policy_of(world, "jobs")["definition"]["delivery-limit"] == 3
 
 
-def edit_policy(world, **changes):
-    policy = policy_of(world, "jobs")
-    world.api.put("policies", world.vhost, policy["name"], **{**policy, **changes})
-
-
 def delete(collection, name):
     return lambda world: world.api.delete(collection, world.vhost, name)
-
-
-def recreate_queue(world):
-    world.api.delete("queues", world.vhost, "jobs")
-    put_queue(world, "jobs")
-
-
-def recreate_exchange(world):
-    world.api.delete("exchanges", world.vhost, "x")
-    world.api.put("exchanges", world.vhost, "x", type="direct", durable=True)
 
 
 @on_versions()
@@ -67,7 +46,6 @@ def test_a_damaged_topology_carries_messages_again_and_then_causes_no_write(watc
                 damage(world)
         wait_passes(proxy, 3)  # One may have begun before, the next sees it all, and the third shows that it has ended.
         assert_it_works(world)
-    eventually(lambda: world.status("Queue", "jobs")["deadLetters"] == 0)
     assert_at_rest(world, proxy)
 
 

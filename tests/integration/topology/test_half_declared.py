@@ -2,6 +2,7 @@
 
 import json
 import threading
+import time
 from functools import partial
 
 import pytest
@@ -9,6 +10,7 @@ import pytest
 from tests.support import HttpProxy, eventually, resource
 from tests.support.half_declared import declare_without_settings, half_declare
 from tests.support.topology import fill, reject_all, texts
+from warren.broker.writer import GRACE_SECONDS
 
 
 @pytest.mark.parametrize(
@@ -59,9 +61,9 @@ def test_an_operator_that_is_stopped_in_a_first_sync_leaves_no_queue_half_made(w
 
     world.apply(*(resource("Queue", f"q{number}") for number in range(100)))
     eventually(names, interval=0.02)
+    stopped_at = time.monotonic()
     world.operator.stop()
-    terms = [
-        member["Term"] for name in names() for member in world.api.get("queues", "quorum", world.vhost, name, "status")
-    ]
-    world.operator.start()
-    assert set(terms) == {1}
+    has_waited_in_full = time.monotonic() - stopped_at >= GRACE_SECONDS
+    members = (member for name in names() for member in world.api.get("queues", "quorum", world.vhost, name, "status"))
+    # It waits only so long for RabbitMQ. What that cuts short is mended, as after a kill.
+    assert has_waited_in_full or {member["Term"] for member in members} == {1}

@@ -24,8 +24,8 @@ def test_a_key_and_a_shovel_wait_for_the_queue_that_is_meant_to_get_their_messag
     world.settle(orders, bound("work", "orders", "placed", "refund"), resource("Queue", "old"))
     backlog = fill(world, "old", 20)
     world.apply(
-        bound("work", "orders", "placed"),
         bound("refunds", "orders", "refund", "old", deadLetter={"exchange": "failures"}),
+        bound("work", "orders", "placed"),
         shovel("carry", "old", {"exchange": "orders"}),
     )
     for kind, name in (("Queue", "work"), ("Shovel", "carry")):
@@ -119,8 +119,12 @@ def test_a_federation_link_keeps_its_backlog_through_a_neighbour_and_through_its
 
     accept(world, "FederationUpstream", "up", "LinkRestart")
     world.wait_ready("FederationUpstream", "up")
-    buffers = [row for row in world.api.get("queues", federation.vhost) if row["name"].startswith("federation:")]
-    assert [row["arguments"]["x-message-ttl"] for row in buffers] == [3_600_000] * 2
+
+    def ttls_of_buffers():
+        rows = world.api.get("queues", federation.vhost, disable_stats="true")
+        return [row["arguments"].get("x-message-ttl") for row in rows if row["name"].startswith("federation:")]
+
+    eventually(lambda: ttls_of_buffers() == [3_600_000] * 2, explain=ttls_of_buffers)
 
 
 def test_a_link_that_would_drop_its_backlog_is_restarted_by_no_adoption_and_no_namesake(world, federation):

@@ -35,9 +35,14 @@ def test_connections_that_were_refused_are_freed(world):
         operator = through(world, proxy)
         operator.process.command[:3] = [sys.executable, "-c", COUNTING]
 
+        def counts():
+            return re.findall(r"closed connections: (\d+) of (\d+)\n", operator.process.output())
+
         def holds_only_open_connections():
+            answered = len(counts())
             os.kill(operator.pid, signal.SIGUSR1)
-            return re.search(r"closed connections: 0 of [1-9]", operator.process.output())
+            closed, held = eventually(lambda: counts()[answered])  # Another signal would interrupt the count.
+            return int(closed) == 0 < int(held)
 
         with operator:
             world.settle(queue("jobs"))

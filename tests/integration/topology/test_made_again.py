@@ -38,7 +38,8 @@ def test_a_queue_that_is_applied_again_is_not_bound_until_its_members_have_fresh
             proxy.before(lambda _: old_log.lift(), method="DELETE", path="/queues/.*/jobs$")
         world.wait_ready("Queue", "jobs")
         methods = [each.method for each in proxy.writes if each.path == f"/api/queues/{world.vhost}/jobs"]
-        assert methods == ["PUT", "DELETE", "PUT", "DELETE", "PUT"] and not marks(world)
+        assert methods == ["PUT", "DELETE", "PUT", "DELETE", "PUT"]
+        eventually(lambda: not marks(world))
 
 
 @pytest.mark.skipif(not os.environ.get("WARREN_REPLACE_LONG"), reason="It starts three nodes: make replace-kills")

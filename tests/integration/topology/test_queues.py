@@ -218,7 +218,6 @@ def test_values_keep_their_types(watched, proxy):
     assert found == sorted(map(repr, (values, {"n": 1}, {"n": True})))
     assert repr(policy_of(world, "jobs")["definition"]["max-length"]) == "5000"
     world.amqp.declare("jobs", {"x-queue-type": "quorum", **arguments})
-    eventually(lambda: "deadLetters" in world.status("Queue", "jobs"))
     assert_at_rest(world, proxy)
 
 

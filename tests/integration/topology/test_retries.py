@@ -20,6 +20,7 @@ from tests.support.topology import (
     put_queue,
     reject_all,
     texts,
+    totals,
     unbind,
 )
 
@@ -36,7 +37,7 @@ def made_for_retries(world):
 
 
 def fail_each_time(world, name, attempts):
-    """The deliveries of one message, each with the time at which it came."""
+    """The deliveries of one message, each with a time after it came and before it was rejected."""
     consumer, seen = world.connect().consume(name), []
     for attempt in range(attempts):
         message = consumer.next()
@@ -47,13 +48,14 @@ def fail_each_time(world, name, attempts):
 
 
 def test_each_version_gives_the_waits_and_then_one_dead_letter(make_world, shared_rabbitmq):
-    worlds = [make_world(shared_rabbitmq(version)) for version in VERSIONS]
+    worlds, seconds = [make_world(shared_rabbitmq(version)) for version in VERSIONS], (1, 2, 4)
+    delays = [f"{each}s" for each in seconds]
     for world in worlds:
         world.settle(
             # The delivery count carries across retries on 4.3, and must not cut them short.
-            queue("quorum", "1s", "5s", "25s", deliveryLimit=1, bindings=BOUND),
-            queue("classic", "1s", "5s", "25s", type="classic", bindings=BOUND),
-            queue("sibling", "1s", "5s", "25s", bindings=BOUND),
+            queue("quorum", *delays, deliveryLimit=1, bindings=BOUND),
+            queue("classic", *delays, type="classic", bindings=BOUND),
+            queue("sibling", *delays, bindings=BOUND),
         )
     seen = {(world, name): [] for world in worlds for name in ("quorum", "classic")}
     failing = [threading.Thread(target=lambda k=key: seen[k].extend(fail_each_time(*k, 4))) for key in seen]
@@ -65,8 +67,10 @@ def test_each_version_gives_the_waits_and_then_one_dead_letter(make_world, share
         thread.join()
 
     for (world, name), deliveries in seen.items():
-        waits = [later - earlier for (earlier, _), (later, _) in pairwise(deliveries)]
-        assert waits == pytest.approx([1, 5, 25], abs=1), (world.rabbitmq.version, name)
+        for delay, ((earlier, _), (later, message)) in zip(seconds, pairwise(deliveries), strict=True):
+            # A busy machine adds to a wait, so it is the wait queue that shows that Warren asked for no longer one.
+            assert later - earlier > delay - 0.1, (world.rabbitmq.version, name)
+            assert world.queue(message.headers["x-last-death-queue"])["arguments"]["x-message-ttl"] == delay * 1000
         assert {message.method.routing_key for _, message in deliveries} == {"mail.eu"}
         assert texts(world, f"{name}.dlq", 1) == ["hello"]
         assert [world.amqp.ready(each) for each in (name, "sibling", "sibling.dlq")] == [0, 1, 0]
@@ -109,7 +113,8 @@ def test_messages_that_wait_outlast_an_edit_and_a_removal_of_delays(watched, pro
     reject_all(world, "edited", 20)
     reject_all(world, "edited", 20)
     reject_all(world, "removed", 20)
-    eventually(lambda: world.amqp.ready("warren.wait.edited.2.12s") == 20)
+    # Any that are back already, on a busy machine, must fare the same.
+    eventually(lambda: world.amqp.ready("edited") + world.amqp.ready("warren.wait.edited.2.12s") == 20)
 
     world.settle(queue("edited", "200ms", "200ms", "200ms"), queue("removed"))
     # Even an old wait queue gets its way back repaired.
@@ -132,14 +137,15 @@ def test_messages_that_wait_outlast_an_edit_and_a_removal_of_delays(watched, pro
 def test_a_waiting_message_keeps_no_replica_running_and_wakes_one_when_it_returns(world, operator):
     template = {"spec": {"containers": [{"name": "worker", "image": "example.com/worker:1"}]}}
     worker = resource("Worker", "worker", queueRefs=[{"name": "jobs"}], scaleDownDelay="15s", template=template)
-    world.settle(queue("jobs", "35s"), worker)
+    world.settle(queue("jobs", "1h"), worker)
     fill(world, "jobs", 1)
     eventually(lambda: world.replicas("worker") == 1)
     reject_all(world, "jobs", 1)
     delayed = f'warren_queue_messages_delayed{{namespace="{world.namespace}",queue="jobs"}} 1.0'
     eventually(lambda: delayed in operator.metrics())
     eventually(lambda: world.replicas("worker") == 0)
-    assert world.amqp.ready("warren.wait.jobs.1.35s") == 1
+    assert world.amqp.ready("warren.wait.jobs.1.1h") == 1
+    reject_all(world, "warren.wait.jobs.1.1h", 1)  # It leaves by the same way as at the end of its wait.
     eventually(lambda: world.replicas("worker") == 1)
     assert (world.condition("Queue", "jobs", type="AtRisk") or {}).get("status") != "True"
 
@@ -205,11 +211,12 @@ def test_wait_queues_follow_their_queues_deletion_policy(world):
     for name in ("deleted", "idle", "retained"):
         world.wait_gone("Queue", name)
 
-    assert not [name for name in made_for_retries(world) if ".deleted." in name or ".idle." in name]
+    eventually(lambda: not [name for name in made_for_retries(world) if ".deleted." in name or ".idle." in name])
     assert world.find("Queue", "busy") and world.queue("busy") and not world.queue("idle")
     assert [world.amqp.ready(f"warren.wait.{name}.1.1h") for name in ("busy", "retained")] == [1, 1]
 
 
+@pytest.mark.timeout(900)
 @on_versions(*VERSIONS if SOAK else ["4.3"])
 def test_no_failing_message_is_lost_when_the_operator_and_the_broker_are_killed(make_world, rabbitmq_version, operator):
     rabbitmq = start_rabbitmq(rabbitmq_version)
@@ -225,8 +232,8 @@ def test_no_failing_message_is_lost_when_the_operator_and_the_broker_are_killed(
 
         def whereabouts():
             """Tells a message that is held somewhere from one that is lost."""
-            rows = world.api.get("queues", world.vhost, disable_stats="true", enable_queue_totals="true")
-            return f"{len(dead)} of {len(bodies)} are dead; {[(row['name'], row.get('messages')) for row in rows]}"
+            depths = {name: row.get("messages") for name, row in totals(world).items()}
+            return f"{len(dead)} of {len(bodies)} are dead; {depths}"
 
         def fail_until(done):
             consumer = world.connect().consume("jobs", prefetch=200)

@@ -15,7 +15,7 @@ from pika.exceptions import ChannelClosedByBroker
 
 from tests.support import eventually, resource
 from tests.support.amqp import Nacked, Returned
-from tests.support.topology import SOAK, assert_no_writes, bindings, policy_of, put_queue, unbind, wait_passes
+from tests.support.topology import SOAK, assert_at_rest, bindings, policy_of, put_queue, totals, unbind, wait_passes
 
 QUEUES = {"q0": "quorum", "q1": "quorum", "q2": "quorum", "c0": "classic"}
 SEEDS, STEPS = (range(6), 300) if SOAK else (range(1), 120)
@@ -243,15 +243,13 @@ class Run:
             assert (world.condition("Binding", name)["status"] == "True") == ((name, name) in bound)
 
     def check_that_a_pass_writes_nothing(self):
-        def counted():  # The totals are seconds old, and a new count of dead letters is a rightful write.
-            statuses = [queue["status"] for queue in self.world.items("Queue")]
-            return all(
-                s["deadLetters"] == self.world.amqp.ready(s["deadLetterQueue"]) for s in statuses if "deadLetters" in s
-            )
+        def holding():
+            rows = (row for name, row in totals(self.world).items() if name in self.declared)
+            return [row for row in rows if row["messages"] > row["messages_ready"] + row["messages_unacknowledged"]]
 
-        eventually(counted)
-        wait_passes(self.proxy, 2)
-        assert_no_writes(self.world, self.proxy)
+        # Warren writes a policy to release held dead letters, and RabbitMQ sends some again only after 180 s.
+        eventually(lambda: not holding(), 240, explain=holding)
+        assert_at_rest(self.world, self.proxy)
 
     def check_the_ledger(self):
         world = self.world

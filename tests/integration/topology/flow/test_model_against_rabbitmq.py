@@ -161,6 +161,11 @@ def intent(topologies):
     return Intent(entities, policies={queue.name for queue in declared})
 
 
+def reject_where_limited(vhost, topologies):
+    limited = (queue.name for topology in topologies for queue in topology.queues if queue.exit == "limit")
+    return {name for name in limited if vhost.reject(name, requeue=True)}
+
+
 def fail_one_message_in_each(vhost, topologies):
     """Returns the queues in which a message was seen to fail."""
     for topology in topologies:
@@ -171,11 +176,10 @@ def fail_one_message_in_each(vhost, topologies):
             pytest.fail(f"The first queue refused the message:\n{topology}")
         if first.exit is None:
             eventually(lambda first=first: vhost.reject(first.name, requeue=False))
-    limited = [queue.name for topology in topologies for queue in topology.queues if queue.exit == "limit"]
     seen, quiet_since = set(), time.monotonic()
     # RabbitMQ's totals, which alone show held dead letters, are up to 5 s old.
     while time.monotonic() - quiet_since < 7:
-        if failed := [name for name in limited if vhost.reject(name, requeue=True)]:
+        if failed := reject_where_limited(vhost, topologies):
             seen.update(failed)
             quiet_since = time.monotonic()
         time.sleep(0.1)
@@ -186,12 +190,9 @@ def fates(vhost, topology, snapshot, seen):
     found = set()
     for queue in topology.queues:
         ready = vhost.amqp.ready(queue.name)
-        if queue.exit == "auto-delete":
-            vhost.amqp.consume(queue.name).close()
-            eventually(lambda queue=queue: vhost.api.find("queues", vhost.name, queue.name) is None)
-        elif queue.exit == "full":
+        if queue.exit == "full":
             found.update(["past the limit"] if ready > 1 else [])
-        elif ready:
+        elif ready and queue.exit != "auto-delete":
             found.add("kept")
         if snapshot.set_aside.get(queue.name):
             found.add("held")
@@ -254,10 +255,19 @@ def test_the_model_tells_what_becomes_of_a_failed_message(rabbitmq, rabbitmq_ver
         flow = Flow(vhost.snapshot(), tuple(map(int, rabbitmq.version.split("."))))
         findings = Findings(flow, intent(topologies))
         seen = fail_one_message_in_each(vhost, topologies)
-        after = vhost.snapshot()
-        tested = Counter(
-            hold_model_to(flow, findings, each, after, fates(vhost, each, after, seen)) for each in topologies
-        )
+
+        def judge():
+            """On a busy machine a message may still be on its way, or the totals older than they should be."""
+            seen.update(reject_where_limited(vhost, topologies))
+            after = vhost.snapshot()
+            return Counter(
+                hold_model_to(flow, findings, each, after, fates(vhost, each, after, seen)) for each in topologies
+            )
+
+        tested = eventually(judge, interval=0.5)
+        for name in (queue.name for each in topologies for queue in each.queues if queue.exit == "auto-delete"):
+            vhost.amqp.consume(name).close()
+            eventually(lambda name=name: vhost.api.find("queues", vhost.name, name) is None)
     finally:
         vhost.close()
     print(dict(tested))

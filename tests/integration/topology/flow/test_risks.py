@@ -8,7 +8,17 @@ import pytest
 
 from tests.support import eventually, on_versions, resource, stays
 from tests.support.terminal import warren_json
-from tests.support.topology import SOAK, assert_at_rest, fill, put_policy, put_queue, reject_all, texts, wait_event
+from tests.support.topology import (
+    SOAK,
+    assert_at_rest,
+    fill,
+    put_policy,
+    put_queue,
+    reject_all,
+    texts,
+    totals,
+    wait_event,
+)
 from warren.api.conditions import recorded_risks
 from warren.api.risks import ACCEPT_RISK
 
@@ -32,8 +42,7 @@ def metric(world, name, /, **labels):
 
 
 def all_messages(world):
-    rows = world.api.get("queues", world.vhost, disable_stats="true", enable_queue_totals="true")
-    return {row["name"]: row["messages"] for row in rows if row.get("messages")}
+    return {name: row["messages"] for name, row in totals(world).items() if row.get("messages")}
 
 
 def to_queue(name):
@@ -48,7 +57,8 @@ def test_unroutable_dead_letters_show_on_every_surface_until_they_are_accepted_o
     assert wait_event(world, "scans", "DeadLettersUnroutable", "'failures'")["type"] == "Warning"
     table = world.plane.kubectl("get", "queues.warren.dev", "-n", world.namespace)
     assert "AT RISK" in table and "DeadLettersUnroutable" in table
-    assert metric(world, "warren_resource_at_risk", kind="Queue", name="scans", reason="DeadLettersUnroutable") == [1]
+    labels = {"kind": "Queue", "name": "scans", "reason": "DeadLettersUnroutable"}
+    eventually(lambda: metric(world, "warren_resource_at_risk", **labels) == [1])
     assert_at_rest(world, proxy)
 
     def accept(reasons):
@@ -62,6 +72,7 @@ def test_unroutable_dead_letters_show_on_every_surface_until_they_are_accepted_o
 
     fill(world, "scans", 3, "lost")
     reject_all(world, "scans", 3)
+    assert world.amqp.ready("scans") == 0  # A classic queue answers only after it has dealt with the rejections.
     world.settle(resource("Queue", "failed", bindings=[{"exchange": "failures"}]))
     eventually(lambda: risks(world, "scans") == {})
     kept = fill(world, "scans", 3)
@@ -83,7 +94,7 @@ def test_a_delivery_limit_in_a_retry_loop_is_a_cycle_and_a_rejection_is_not(worl
         "drops them. Send them to a queue that keeps them. For retries with waits, use retry.delays",
     )
     wait_risk(world, "holds", "DeadLetterCycle", "holds them in 'holds.wait'")
-    assert risks(world, "sound") == risks(world, "sound.wait") == {}
+    eventually(lambda: risks(world, "sound") == risks(world, "sound.wait") == {})
     for name, requeue in (("drops", True), ("holds", True), ("sound", False)):
         world.amqp.publish(name, "poison")
         consumer = world.amqp.consume(name)
@@ -103,8 +114,8 @@ def test_dead_letters_that_nobody_asked_to_discard(world):
     planned = warren_json(world, "plan", "-", "--strict", input=json.dumps(resource("Queue", "refunds")), exits=1)
     assert any("DeadLettersDiscarded" in warning and "'house-rules'" in warning for warning in planned["warnings"])
     world.settle(
-        *(resource("Queue", name) for name in ("refunds", "argued", "fleeting", "asked")),
         resource("Queue", "asked.dlq", messageTTL="1s", **NO_DEAD_LETTERS),
+        *(resource("Queue", name) for name in ("refunds", "argued", "fleeting", "asked")),
         resource("Exchange", "orders", type="direct", unroutableQueue="rest"),
     )
     wait_risk(world, "refunds", "DeadLettersDiscarded", "operator policy 'house-rules'")
@@ -113,9 +124,12 @@ def test_dead_letters_that_nobody_asked_to_discard(world):
     wait_risk(world, "orders", "DeadLettersDiscarded", "'rest'", kind="Exchange")
     assert risks(world, "asked") == risks(world, "asked.dlq") == {}
     fill(world, "argued", 5)
+    holder = world.amqp.consume("argued.dlq", prefetch=5)  # A message does not expire in a consumer's hands.
     reject_all(world, "argued", 5)
-    eventually(lambda: world.amqp.ready("argued.dlq") == 5, interval=0.01)
-    eventually(lambda: world.amqp.ready("argued.dlq") == 0)
+    for _ in range(5):
+        holder.next()
+    holder.close()
+    eventually(lambda: world.amqp.consumers("argued.dlq") == world.amqp.ready("argued.dlq") == 0)
 
 
 def test_a_limit_on_the_dead_letter_queue_is_passed_by(world):
