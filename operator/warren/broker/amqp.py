@@ -14,7 +14,7 @@ from pika import exceptions
 from pika.adapters.asyncio_connection import AsyncioConnection
 from pika.channel import Channel as PikaChannel
 
-from warren import __version__
+from warren import __version__, clock
 from warren.api.endpoint import Endpoint
 from warren.broker import tokens
 from warren.broker.errors import BrokerError, NotFound, Refused, Unauthorized, Unreachable
@@ -24,6 +24,9 @@ from warren.scaling.observation import Count as Count
 
 CONNECT_SECONDS = 10.0
 CALL_SECONDS = 10.0
+# RabbitMQ waits this long for a quorum queue's counts, and then says that both are 0.
+_COUNT_SECONDS = 0.25
+_MOST_COUNTS = 3
 CLOSE_SECONDS = 1.0
 HEARTBEAT_SECONDS = 30
 # The most that RabbitMQ can be set to take. pika closes the connection on a message above its own limit.
@@ -161,6 +164,14 @@ class Amqp:
 
     async def count(self, queue: str, deadline: float = CALL_SECONDS) -> Count | None:
         """Ready messages and consumers at this moment, or None if the queue is missing."""
+        for _ in range(_MOST_COUNTS):
+            asked = clock.monotonic()
+            count = await self._count_once(queue, deadline)
+            if count != Count(0, 0) or clock.monotonic() - asked < _COUNT_SECONDS:
+                break
+        return count
+
+    async def _count_once(self, queue: str, deadline: float) -> Count | None:
         channel = await self.channel(deadline)
         try:
             reply = await channel.call(lambda done: channel.raw.queue_declare(queue, True, callback=done), deadline)

@@ -78,6 +78,9 @@ class Source:
         self._readers: list[_ReadChannel] = []
         self._consumers: list[_Consumer] = []
         self._kept = 0
+        self._is_quorum = queue.type == "quorum"
+        self._others: int | None = None
+        """The consumers that the queue had before the first of ours."""
         self._quiet_since: float | None = None
         self.window = self._max_window
 
@@ -85,6 +88,8 @@ class Source:
         count = await self._amqp.count(self.queue, CALL_SECONDS)
         if count is None:
             raise NotFound(f"Queue {self.queue!r} was deleted.")
+        if self._others is None:
+            self._others = count.consumers
         return count.ready
 
     def _fit_window(self) -> None:
@@ -191,7 +196,10 @@ class Source:
         deadline = time.monotonic() + RETURN_SECONDS
         while time.monotonic() < deadline:
             count = await self._amqp.count(self.queue, CALL_SECONDS)
-            if count is None or count.consumers or count.ready >= self._kept + len(self._inbox):
+            if count is None or self._others or count.ready >= self._kept + len(self._inbox):
+                return
+            # A quorum queue counts a cancelled consumer until it has taken back that consumer's messages.
+            if self._is_quorum and not count.consumers:
                 return
             await asyncio.sleep(0.05)
 
