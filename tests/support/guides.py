@@ -15,7 +15,7 @@ DOCS = Path(__file__).parents[2] / "docs"
 FILE = re.compile(r"^```yaml\n# (\S+)\n(.*?)^```", re.MULTILINE | re.DOTALL)
 STEP = re.compile(r"^\$ (?P<command>.*\n(?:> .*\n)*)(?P<output>(?:(?!\$ |```).*\n)*)", re.MULTILINE)
 # A reader takes a few seconds between commands. Those that change nothing are repeated instead.
-ONLY_LOOKS = re.compile(r"kubectl get|warren status|warren dlq list|cat worker|tail ")
+ONLY_LOOKS = re.compile(r".*kubectl wait|kubectl get|warren status|warren dlq list|cat worker|tail ")
 
 
 def steady(output):
@@ -50,7 +50,7 @@ def follow(guide, tmp_path):
             prints(re.search(r"source .+\n", sandbox.output())[0], "")
             for step in steps:
                 if ONLY_LOOKS.match(step[0]):
-                    eventually(lambda step=step: prints(*step), interval=0.5)
+                    eventually(lambda step=step: prints(*step), interval=1)
                 else:
                     prints(*step)
         finally:

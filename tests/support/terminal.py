@@ -4,12 +4,13 @@ import contextlib
 import json
 import os
 import pty
-import select
 import subprocess
 import sys
+import threading
 from datetime import UTC, datetime
 
 from tests.support import forked
+from tests.support.amqp import Message
 from tests.support.waiting import eventually
 
 
@@ -44,20 +45,36 @@ def in_terminal(world, *args):
     ours, theirs = pty.openpty()
     screen = bytearray()
 
+    def watch():
+        """A terminal that nobody reads fills up, and stops the process."""
+        with contextlib.suppress(OSError):
+            while chunk := os.read(ours, 65536):
+                screen.extend(chunk)
+
     def shows(text):
-        def check():
-            while select.select([ours], [], [], 0)[0]:
-                screen.extend(os.read(ours, 65536))
-            return text.encode() in screen
+        eventually(lambda: text.encode() in screen, explain=lambda: screen.decode(errors="replace"))
 
-        eventually(check, explain=lambda: screen.decode(errors="replace"))
-
+    watcher = threading.Thread(target=watch)
+    watcher.start()
     try:
         with started(world, *args, env={"TERM": "xterm"}, stdin=theirs, stdout=theirs, stderr=theirs) as process:
             yield process, shows
     finally:
-        os.close(ours)
         os.close(theirs)
+        watcher.join()
+        os.close(ours)
+
+
+def wait_totals(world, wanted, vhost=None):
+    """Wait until the totals, which `warren status` shows and which lag by seconds, have these counts by queue."""
+    __tracebackhide__ = True
+
+    def check():
+        rows = world.api.get("queues", vhost or world.vhost, disable_stats="true", enable_queue_totals="true")
+        assert {row["name"]: row["messages"] for row in rows if row["name"] in wanted} == wanted
+        return True
+
+    eventually(check)
 
 
 def death(queue, reason="rejected"):
@@ -73,10 +90,17 @@ def bury(world, bodies, queue="jobs", reason="rejected", into=None, **headers):
 
 
 def take_all(world, queue):
-    """Every ready message, in order. Much faster than `drain` for many."""
-    count = world.amqp.ready(queue)
+    """Every ready message, in order. Much faster than `drain` for many.
+
+    The count comes with the first one, since a passive declare can overtake a requeue on a quorum queue.
+    """
+    channel = world.amqp.channel()
+    first = Message(channel, *channel.basic_get(queue, auto_ack=True, timeout=60))
+    channel.close()
+    if first.method is None:
+        return []
+    count, messages = first.method.message_count, [first]
     consumer = world.amqp.consume(queue, prefetch=2000)
-    messages = []
     for number in range(1, count + 1):
         messages.append(consumer.next())
         if number % 500 == 0 or number == count:

@@ -1,14 +1,12 @@
 """`warren audit` says what real brokers do: to messages, and to what an older version allowed."""
 
 import json
-import subprocess
-import sys
 from pathlib import Path
 
 import pytest
 from pika.exceptions import AMQPError
 
-from tests.support import eventually, on_versions, resource, stays
+from tests.support import eventually, forked, on_versions, resource, stays
 from tests.support.definitions import SOUND, bind, definitions, planted, policy, queue
 from warren.sandbox import HttpError
 from warren.sandbox.process import clean_environment
@@ -16,10 +14,9 @@ from warren.sandbox.process import clean_environment
 REAL = Path(__file__).parents[4] / "shared" / "real-topologies"
 
 
-def audit(*arguments, stdin=None, **environment):
-    command = [sys.executable, "-m", "warren", "audit", "-o", "json", *arguments]
+def audit(*arguments, stdin="", **environment):
     env = clean_environment() | {"KUBECONFIG": "/nonexistent", **environment}
-    done = subprocess.run(command, input=stdin, env=env, capture_output=True, text=True)
+    done = forked.run(["audit", "-o", "json", *arguments], env, stdin)
     assert done.returncode == 0, done.stderr
     return json.loads(done.stdout)
 
@@ -164,14 +161,15 @@ def test_a_public_export_loses_just_the_messages_that_the_audit_says(bare_world,
         world.amqp.publish("any", exchange=exchange, mandatory=False)
     assert depths(world) == {}
     assert [f for f in findings if f["severity"] == "loss"] == []
+    keys = {}
     for row in world.api.get("queues", world.vhost, disable_stats="true"):
         by_policy = world.api.get("policies", world.vhost, row["policy"])["definition"] if row.get("policy") else {}
-        keys = {*by_policy, *(key.removeprefix("x-") for key in row["arguments"])}
-        if "dead-letter-exchange" not in keys or "message-ttl" in keys:
-            continue
-        world.amqp.publish(row["name"])
-        reject(world, row["name"])
-        ends = eventually(lambda: depths(world))
-        assert ("DeadLettersReturn", row["name"]) not in said or ends == {row["name"]: 1}
+        keys[row["name"]] = {*by_policy, *(key.removeprefix("x-") for key in row["arguments"])}
+    lasting = [each for each in keys if "message-ttl" not in keys[each]]  # A message only passes through the others.
+    for source in (each for each in lasting if "dead-letter-exchange" in keys[each]):
+        world.amqp.publish(source)
+        reject(world, source)
+        ends = eventually(lambda: {end: count for end, count in depths(world).items() if end in lasting})
+        assert ("DeadLettersReturn", source) not in said or ends == {source: 1}
         for end in ends:
             assert world.amqp.drain(end)

@@ -1,5 +1,6 @@
 """`warren dlq` and `warren move`, judged by where the messages end up."""
 
+import contextlib
 import json
 import os
 import signal
@@ -10,7 +11,8 @@ from collections import Counter
 import pika
 import pytest
 
-from tests.support import NEWEST, TcpProxy, eventually, on_versions, resource, start_rabbitmq
+from tests.support import NEWEST, TcpProxy, eventually, on_versions, resource
+from tests.support.alarms import disk_alarm
 from tests.support.terminal import bury, death, in_terminal, started, take_all, texts, warren, warren_json
 from warren.messages.message import Message, RawProperties, raw_properties
 from warren.messages.source import WINDOW
@@ -81,11 +83,11 @@ def test_a_replay_that_is_killed_three_times_loses_nothing_and_copies_nothing_un
     for kill in (1, 2, 3):
         goal = world.amqp.ready("jobs") + MESSAGES // 8
         # The rate leaves this test time to kill it on a busy machine.
-        with started(world, *replay, "--rate", MESSAGES // 5) as process:
+        with started(world, *replay, "--rate", MESSAGES // 20) as process:
             eventually(
                 lambda goal=goal, process=process: world.amqp.ready("jobs") >= goal or process.poll() is not None,
                 200,
-                interval=0.02,
+                interval=0.1,
             )
             assert process.poll() is None, f"It ended before kill {kill}: {process.communicate()}"
         eventually(lambda: world.amqp.ready("jobs") + world.amqp.ready("jobs.dlq") >= MESSAGES + len(others))
@@ -159,14 +161,14 @@ def test_a_full_target_stops_the_replay_and_the_rest_stay(world, spec):
 def test_a_target_that_is_deleted_midway_keeps_the_rest_in_the_source(world):
     world.settle(resource("Queue", "jobs"))
     world.amqp.declare("plain")
-    world.amqp.publish_many("jobs", numbers(1000))
+    world.amqp.publish_many("jobs", numbers(1500))
     with started(world, "move", "jobs", "plain", "--rate", 20) as process:
         eventually(lambda: world.amqp.ready("plain"))
         world.api.delete("queues", world.vhost, "plain")
         _, errors = process.communicate(timeout=60)
     assert process.returncode == 1 and "still in 'jobs'" in errors
     assert "deleted" in errors and "full" not in errors
-    assert world.amqp.ready("jobs") > 500
+    eventually(lambda: world.amqp.ready("jobs") > 750)
 
 
 @on_versions("3.13", NEWEST)
@@ -225,18 +227,17 @@ def test_a_broken_connection_loses_nothing(world):
     assert set(texts(take_all(world, "jobs") + take_all(world, "jobs.dlq"))) == set(numbers(3000))
 
 
-def test_an_alarm_is_waited_out(make_world):
-    with start_rabbitmq() as own:
-        world = make_world(own)
-        world.settle(resource("Queue", "jobs"))
-        bury(world, numbers(50))
-        own.ctl("set_vm_memory_high_watermark", "0")
-        with started(world, "dlq", "replay", "jobs") as process:
+def test_an_alarm_is_waited_out(world):
+    world.settle(resource("Queue", "jobs"))
+    bury(world, numbers(50))
+    with contextlib.ExitStack() as running:
+        with disk_alarm(world.rabbitmq) as raise_alarm:
+            raise_alarm()
+            process = running.enter_context(started(world, "dlq", "replay", "jobs"))
             assert "blocks publishers" in process.stderr.readline()
-            own.ctl("set_vm_memory_high_watermark", "0.9")
-            assert process.wait(60) == 0
-        assert texts(take_all(world, "jobs")) == numbers(50)
-        holds(world, jobs_dlq=0)
+        assert process.wait(60) == 0
+    assert texts(take_all(world, "jobs")) == numbers(50)
+    holds(world, jobs_dlq=0)
 
 
 def test_move_keeps_the_order_across_types_and_vhosts(world):

@@ -2,16 +2,15 @@
 
 import json
 import re
-import subprocess
-import sys
 
 import pytest
 import yaml
 
-from tests.support import HttpProxy, eventually, on_versions, resource, start_rabbitmq
+from tests.support import HttpProxy, eventually, forked, on_versions, resource, start_rabbitmq
 from tests.support.amqp import Amqp
 from tests.support.topology import SOAK
 from warren.sandbox.kubeapi import documents
+from warren.sandbox.process import clean_environment
 from warren.sandbox.rabbitmq import LINK_PLUGINS
 from warren.sandbox.workers import example
 
@@ -24,6 +23,12 @@ MORE = [
     resource("Vhost", "spare", defaultQueueType="quorum", tags=["a"], description="Spare", limits={"maxQueues": 3}),
     resource("User", "careful", limits={"maxChannels": 5}, topicPermissions=[{"exchange": "amq.topic", "write": "a"}]),
 ]
+
+
+def printed(*args, input=""):
+    done = forked.run(args, clean_environment(), input)
+    assert done.returncode == 0, done.stderr
+    return done.stdout
 
 
 def topology(rabbitmq):
@@ -41,10 +46,8 @@ def test_a_broker_boots_from_the_export_of_the_examples(make_world, plane, rabbi
     namespace = f"export-{rabbitmq_version.replace('.', '-')}"
     (tmp_path / "all.yaml").write_text(yaml.safe_dump_all(manifests))
     options = ["-n", namespace, "--rabbitmq", rabbitmq_version, "--admin", "admin:sesame"]
-    with (file := tmp_path / "definitions.json").open("w") as output:
-        subprocess.run(
-            [sys.executable, "-m", "warren", "export", tmp_path / "all.yaml", *options], stdout=output, check=True
-        )
+    file = tmp_path / "definitions.json"
+    file.write_text(printed("export", tmp_path / "all.yaml", *options))
 
     config = ["definitions.import_backend = local_filesystem", f"definitions.local.path = {file}"]
     with (
@@ -88,11 +91,5 @@ def test_a_broker_boots_from_the_export_of_the_examples(make_world, plane, rabbi
 
         # The broker now federates from a vhost of its own, so its export has what a link keeps on an upstream.
         eventually(lambda: rabbitmq.api.get("queues", "spare"))
-        command = [sys.executable, "-m", "warren", "import", "-"]
-        imported = subprocess.run(
-            command, input=json.dumps(rabbitmq.api.get("definitions")), capture_output=True, text=True
-        )
-        assert imported.returncode == 0, imported.stderr
-        assert not re.search(
-            r"federation: |warren[.:](dlx|retry|return|alternate|wait|shovel|exchanges)", imported.stdout
-        )
+        imported = printed("import", "-", input=json.dumps(rabbitmq.api.get("definitions")))
+        assert not re.search(r"federation: |warren[.:](dlx|retry|return|alternate|wait|shovel|exchanges)", imported)

@@ -5,8 +5,8 @@ import json
 import signal
 import struct
 
-from tests.support import eventually, on_versions, resource
-from tests.support.terminal import bury, started, take_all, texts, warren, warren_json
+from tests.support import TcpProxy, eventually, on_versions, resource
+from tests.support.terminal import bury, started, take_all, texts, wait_totals, warren, warren_json
 from warren.messages.message import Message, RawProperties, raw_properties
 
 BOUND = [{"exchange": "amq.topic", "routingKeys": ["mail.#"]}]
@@ -69,7 +69,8 @@ def test_an_unedited_export_comes_back_with_the_same_bytes_and_key_to_its_own_qu
     assert len(dead) == 2 and list(map(content, again)) == list(map(content, dead))
     assert set(content(again[0])[2]["headers"]) == set("abcdefg")
     assert not [key for key in Message.parse("", "", again[0].properties.raw, b"").headers if "death" in key]
-    assert world.amqp.ready("audit") == 2 and not temporary_objects(world)
+    assert world.amqp.ready("audit") == 2
+    eventually(lambda: not temporary_objects(world))
     assert {(line["routingKey"], line["exchange"]) for line in map(json.loads, exported.splitlines())} == {
         ("mail.eu", "amq.topic")
     }
@@ -118,12 +119,12 @@ def test_a_move_that_keeps_keys_and_is_killed_loses_nothing_and_the_next_one_tid
         eventually(lambda: world.amqp.ready("jobs"))
         in_use = temporary_objects(world)
         warren(world, "publish", "jobs", "-", input=lines({"body": "0", "routingKey": "mail.eu"}))
-        assert temporary_objects(world) == in_use
+        eventually(lambda: temporary_objects(world) == in_use)
     eventually(lambda: len(temporary_objects(world)) == 1 and not world.amqp.consumers("old"))
     warren(world, "move", "old", "jobs")
     moved = take_all(world, "jobs")
     assert set(texts(moved)) == set(map(str, range(500))) and {m.method.routing_key for m in moved} == {"mail.eu"}
-    assert not temporary_objects(world)
+    eventually(lambda: not temporary_objects(world))
 
 
 def test_publish_sends_nothing_from_a_bad_file_and_says_where_to_go_on_after_a_full_queue(world):
@@ -192,7 +193,10 @@ def test_ctrl_c_during_a_publish_names_the_line_that_completes_it(world, tmp_pat
     world.settle(resource("Queue", "jobs", type="classic"))
     file = tmp_path / "many.jsonl"
     file.write_text(lines(*({"body": str(number)} for number in range(30_000))))
-    with started(world, "publish", "jobs", file, "-o", "json") as process:
+    with (
+        TcpProxy(world.rabbitmq.amqp_url) as proxy,  # If this process stalls, the command cannot finish meanwhile.
+        started(world, "publish", "jobs", file, "-o", "json", "--amqp-url", proxy.url) as process,
+    ):
         eventually(lambda: world.amqp.ready("jobs"), interval=0.01)
         process.send_signal(signal.SIGINT)
         result = json.loads(process.communicate(timeout=60)[0])
@@ -214,4 +218,5 @@ def test_a_replayed_dead_letter_starts_its_retries_afresh_and_status_shows_those
     reject_all(world, 3, dead=1)
     again = json.loads(warren(world, "dlq", "export", "jobs").stdout)
     assert (again["exchange"], again["routingKey"]) == ("amq.topic", "mail.eu")
+    wait_totals(world, {"slow": 0, "warren.wait.slow.1.1h": 1})
     eventually(lambda: "Retries:      1 waiting" in warren(world, "status", "slow").stdout, interval=2)

@@ -49,6 +49,7 @@ def test_status_lists_what_is_retained_and_nothing_that_was_made_by_hand(world):
     gone = [(each["kind"], each["metadata"]["name"]) for each in made]
     for kind, name in gone:
         world.delete(kind, name)
+        world.wait_gone(kind, name)
     view = warren_json(world, "status")
     assert ([(each["kind"], each["name"]) for each in view["retained"]], view["queues"]) == (gone, [])
     assert f"Shovel 'drain' in vhost '{world.vhost}'" in warren(world, "status").stdout

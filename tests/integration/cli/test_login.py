@@ -4,7 +4,7 @@ import json
 from types import SimpleNamespace
 
 from tests.support import resource
-from tests.support.terminal import death, warren
+from tests.support.terminal import death, wait_totals, warren
 
 RBAC = "rbac.authorization.k8s.io"
 
@@ -58,6 +58,7 @@ def test_a_tenant_works_its_own_messages_and_sees_no_others(world, tmp_path):
     assert f"Add 'jobs.dlq' to consume of User {team}/oncall" in run("dlq", "list", "jobs", *login, exits=1)
 
     oncall(tags=["management"], permissions={"configure": r"^warren\.", "write": ".*", "read": ".*"})
+    wait_totals(world, {"jobs.dlq": 1}, vhost)
     status = json.loads(run("status", "-o", "json", *login))
     assert ([queue["deadLetters"] for queue in status["queues"]], status["unread"]) == ([1], [])
     assert "jobs" in run("status", "jobs", *login)

@@ -55,6 +55,7 @@ def test_a_queue_of_both_protocols_moves_whole_and_in_order(world):
             amqp10.publish(world, [rich(number + 8), rich(number + 9)], queue=source)
         if source == "limited":  # What was returned earlier is ahead of what the command hands back.
             amqp10.give_back(world, source, 20)
+            ready(world, source, 30)
         assert warren_json(world, "move", source, "new")["messages"] == 30
         for number in range(0, 30, 10):
             channel = world.amqp.channel()
@@ -170,6 +171,8 @@ def test_a_move_leaves_no_waiting_retry_behind(world, retry):
     channel = world.amqp.channel()
     for _ in range(5):
         channel.basic_reject(channel.basic_get("old")[0].delivery_tag, requeue="minDelay" in retry)
+    if "delays" in retry:
+        ready(world, "warren.wait.old.1.1h", 5)
     assert warren_json(world, "move", "old", "new")["complete"]
     moved = take_all(world, "new")
     assert sorted(map(int, texts(moved))) == list(range(20)) and {m.method.routing_key for m in moved} == {"mail.eu"}

@@ -9,7 +9,7 @@ import pytest
 
 from tests.support import eventually, resource, start_rabbitmq
 from tests.support.kubelet import Kubelet
-from tests.support.terminal import bury, take_all, warren, warren_json
+from tests.support.terminal import bury, take_all, wait_totals, warren, warren_json
 from warren.sandbox import free_port
 from warren.sandbox.certificates import Authority
 
@@ -56,6 +56,7 @@ def kubelet(world):
 
 
 def test_a_port_is_forwarded_to_a_ready_pod_of_the_service(world, kubelet):
+    wait_totals(world, {"jobs.dlq": 20})
     assert warren_json(world, "status")["queues"][0]["deadLetters"] == 20
     assert warren_json(world, "dlq", "replay", "jobs")["messages"] == 20
     assert {message.text for message in take_all(world, "jobs")} == {"x" * 100_000}
@@ -84,6 +85,15 @@ def test_a_certificate_is_checked_against_the_services_name(make_world, tmp_path
             assert "mismatch" in failure and ".svc:80 (forwarded)" in failure
 
 
+def wait_allowed(world, account, group, name, verb):
+    """The API server learns of an edited Role through a watch."""
+    kind, _, part = name.partition("/")
+    asked = {"namespace": world.namespace, "group": group, "resource": kind, "subresource": part, "verb": verb}
+    review = {"spec": {"user": f"system:serviceaccount:{world.namespace}:{account}", "resourceAttributes": asked}}
+    path = "/apis/authorization.k8s.io/v1/subjectaccessreviews"
+    eventually(lambda: world.kube.endpoint.request("POST", path, review)["status"]["allowed"])
+
+
 def test_each_missing_permission_is_named(world, kubelet):
     rbac = "rbac.authorization.k8s.io"
     world.apply(manifest("ServiceAccount", "dev"))
@@ -110,6 +120,7 @@ def test_each_missing_permission_is_named(world, kubelet):
             assert listed["count"] == 20
         rules.append({"apiGroups": [group], "resources": [name], "verbs": verbs})
         world.apply(manifest("Role", "dev", f"{rbac}/v1", rules=rules))
+        wait_allowed(world, "dev", group, name, verbs[0])
     assert warren_json(world, "dlq", "list", "jobs", env=env)["count"] == 20
 
 

@@ -11,6 +11,7 @@ from pathlib import Path
 import pytest
 
 from tests.support import HttpProxy, eventually, on_versions, resource
+from tests.support.alarms import disk_alarm
 from tests.support.cluster import Cluster
 from tests.support.half_declared import half_declare
 from tests.support.scaling import wait_replicas, worker
@@ -21,6 +22,8 @@ from warren.topology.model.parking import parking_name
 LONG = bool(os.environ.get("WARREN_REPLACE_LONG"))
 MESSAGES, KILLS = (100_000, range(1, 8)) if LONG else (2000, (3, 5))
 BOUND = [{"exchange": "amq.topic", "routingKeys": ["mail.#"]}]
+TIMEOUT = 15
+"""For a command that is to give up. It bounds the waits for the operator too, so it cannot be short."""
 
 
 def mismatch(world, *others, retry=None, **spec):
@@ -44,6 +47,11 @@ def topology(world):
     return sorted(names), sorted(
         (b["source"], b["destination"], b["routing_key"]) for b in world.api.get("bindings", world.vhost)
     )
+
+
+def wait_topology(world, wanted):
+    """A command's exclusive queues can outlast it by a moment."""
+    eventually(lambda: topology(world) == wanted, explain=lambda: f"{topology(world)}\nis not\n{wanted}")
 
 
 @contextlib.contextmanager
@@ -72,6 +80,7 @@ def publishing(world, *routes):
     assert not errors
 
 
+@pytest.mark.timeout(1800 if LONG else 900)
 @on_versions(*(() if LONG else ("4.3",)))
 def test_a_queue_changes_its_type_under_traffic_and_kills_and_keeps_every_message_and_binding(world):
     mismatch(
@@ -100,10 +109,11 @@ def test_a_queue_changes_its_type_under_traffic_and_kills_and_keeps_every_messag
                     print(step, re.search("VmHWM.*", Path(f"/proc/{process.pid}/status").read_text())[0])
             if step == 3:
                 assert "Replacing" in [each["reason"] for each in warren_json(world, "status")["problems"]]
-            eventually(lambda: not any(name.endswith(".lock") for name in topology(world)[0]))
+            eventually(lambda: not any(queue["exclusive"] for queue in world.api.get("queues", world.vhost)))
         assert "Replaced 'jobs'" in warren(world, "replace", "jobs", "--yes").stdout
 
-    assert world.queue("jobs")["type"] == "quorum" and topology(world) == before
+    assert world.queue("jobs")["type"] == "quorum"
+    wait_topology(world, before)
     arrived = [(message.text, message.method.routing_key) for message in take_all(world, "jobs")]
     print(f"{len(set(arrived)):,} messages arrived, with {len(arrived) - len(set(arrived)):,} copies")
     assert confirmed and set(arrived) == confirmed | {("retried", "mail.retried")} | {
@@ -123,11 +133,12 @@ def test_a_queue_whose_consumer_holds_a_message_is_not_deleted_and_all_is_undone
     world.amqp.publish_many("mail.old", "abc", exchange="amq.topic")
     consumer, before = world.amqp.consume("jobs"), topology(world)
     consumer.next()
-    refusal = warren(world, "replace", "jobs", "--yes", "--timeout", 10, exits=1).stderr
+    refusal = warren(world, "replace", "jobs", "--yes", "--timeout", TIMEOUT, exits=1).stderr
     assert "consumers hold messages" in refusal and "was not replaced" in refusal
     consumer.close()
     eventually(lambda: world.amqp.ready("jobs") == 3)
-    assert world.queue("jobs")["type"] == "classic" and topology(world) == before
+    assert world.queue("jobs")["type"] == "classic"
+    wait_topology(world, before)
     world.wait_reason("Queue", "jobs", "Mismatch")
 
 
@@ -146,6 +157,7 @@ def test_messages_that_expire_while_they_are_parked_go_where_they_would_have_gon
             until(process, "[3/7]")
             world.amqp.publish_many(key, "abc", exchange=exchange, expiration="100")
         assert (first.wait(120), second.wait(120)) == (0, 0)
+    eventually(lambda: world.amqp.ready("due") == world.amqp.ready("jobs.dlq") == 3)
     assert texts(take_all(world, "due")) == list("abc")
     warren(world, "dlq", "replay", "jobs", "--keep-key", "--yes")
     assert [(each.text, each.method.routing_key) for each in take_all(world, "jobs")] == [
@@ -171,6 +183,7 @@ def test_a_worker_finishes_its_jobs_and_traffic_stays_parked_until_the_policy_is
         assert world.replicas("mailer") == 1
         other_job.ack()
         wait_replicas(world, "mailer", 0)
+        eventually(lambda: not world.status("Worker", "mailer").get("desiredReplicas"))  # The command waits for this.
         world.operator.stop()
         until(process, "[5/7]")
         eventually(lambda: "warren.dev/paused" not in world.get("Queue", "jobs")["metadata"]["annotations"])
@@ -181,6 +194,7 @@ def test_a_worker_finishes_its_jobs_and_traffic_stays_parked_until_the_policy_is
         for _ in "bc":
             consumer.next().reject(requeue=False)
         assert process.wait(120) == 0
+    eventually(lambda: world.amqp.ready("jobs.dlq") >= 2)
     assert sorted(texts(take_all(world, "jobs.dlq"))) == list("bc")
     wait_replicas(world, "mailer", 1)
     eventually(lambda: ("amq.direct", "jobs", "dropped") not in topology(world)[1])
@@ -189,10 +203,13 @@ def test_a_worker_finishes_its_jobs_and_traffic_stays_parked_until_the_policy_is
 
 def test_parked_messages_are_reported_and_not_copied_after_the_queue_is_deleted_and_applied_again(world):
     mismatch(world)
-    world.amqp.publish_many("mail.old", "abc", exchange="amq.topic")
+    world.amqp.publish_many("mail.old", ["held", *"abc"], exchange="amq.topic")
+    channel = world.amqp.channel()
+    held = channel.basic_get("jobs", timeout=60)[0]  # It keeps the command at this step until the kill.
     with started(world, "replace", "jobs", "--yes") as process:
         until(process, "[3/7]")
         eventually(lambda: world.amqp.ready(parking_name("jobs")) == 3)
+    channel.basic_ack(held.delivery_tag)
     world.delete("Queue", "jobs")
     world.wait_gone("Queue", "jobs")
     world.settle(resource("Queue", "jobs", type="classic", bindings=BOUND))
@@ -211,17 +228,15 @@ def test_it_does_not_begin_under_an_alarm_and_a_later_one_leaves_the_workers_run
         world.apply(resource("Queue", "other"), worker("mailer", "jobs", minReplicas=1, maxReplicas=1))
         wait_replicas(world, "mailer", 1)
         world.amqp.publish_many("mail.old", backlog, exchange="amq.topic")
-        try:
+        with disk_alarm(rabbitmq) as raise_alarm:
             # Only the transfer reads the bindings of its target, just before it publishes.
             parking = r"/warren\.replace\.jobs\.\w+/bindings"
-            proxy.before(lambda _: rabbitmq.ctl("set_disk_free_limit", "100000GB"), path=parking, times=1)
-            said = warren(world, "replace", "jobs", "--yes", "--timeout", 8, exits=1).stderr
-            assert "It has lasted for over 8 s" in said and "[4/7]" not in said
+            proxy.before(lambda _: raise_alarm(), path=parking, times=1)
+            said = warren(world, "replace", "jobs", "--yes", "--timeout", TIMEOUT, exits=1).stderr
+            assert f"It has lasted for over {TIMEOUT} s" in said and "[4/7]" not in said
             assert world.replicas("mailer") == 1 and ("amq.topic", "jobs", "mail.#") in topology(world)[1]
             said = warren(world, "replace", "other", "--yes", exits=1).stderr
             assert "alarm: disk" in said and "[1/7]" not in said
-        finally:
-            rabbitmq.ctl("set_disk_free_limit", "50MB")
         warren(world, "replace", "jobs", "--yes")
         assert set(texts(take_all(world, "jobs"))) == set(backlog)
 
@@ -259,8 +274,7 @@ def test_messages_stay_parked_until_the_new_queue_is_known_to_have_a_log_of_its_
         world.amqp.publish_many("mail.old", "abc", exchange="amq.topic")
         before, status = topology(world), {"path": "/jobs/status"}
         with proxy.rewrite(lambda rows: [*rows, {"Raft State": "nodedown", "Term": ""}], **status):
-            with started(world, "replace", "jobs", "--yes", "--timeout", 15) as process:
-                said = process.stderr.read()
+            said = warren(world, "replace", "jobs", "--yes", "--timeout", TIMEOUT, exits=1).stderr
             assert "Not all members of 'jobs' answer" in said and "unfinished" in said
         world.amqp.publish("mail.new", "d", exchange="amq.topic")
         assert world.amqp.ready("jobs") == 0
@@ -269,7 +283,7 @@ def test_messages_stay_parked_until_the_new_queue_is_known_to_have_a_log_of_its_
         proxy.before(lambda _: old_log.lift(), method="DELETE", path="/queues/[^/]*/jobs$", times=1)
         assert "made once more" in warren(world, "replace", "jobs", "--yes").stderr
         assert sorted(message.text for message in take_all(world, "jobs")) == list("abcd")
-        assert topology(world) == before
+        wait_topology(world, before)
 
 
 @pytest.mark.skipif(not LONG, reason="It starts three nodes; `make replace-kills` runs it.")
@@ -312,13 +326,27 @@ def test_what_would_lose_messages_is_refused_before_anything_is_touched(world):
     assert topology(world) == before and world.amqp.ready("jobs") == 3
 
 
+@on_versions("4.2")
+def test_a_queue_that_could_lose_a_message_on_its_last_attempt_is_refused_with_the_remedy(world):
+    world.settle(resource("Queue", "jobs", deliveryLimit=1, deadLetter={"enabled": False}))
+    world.amqp.publish_many("jobs", ["tried", "fresh"])
+    channel = world.amqp.channel()
+    channel.basic_reject(channel.basic_get("jobs", timeout=60)[0].delivery_tag)
+    eventually(lambda: world.amqp.ready("jobs") == 2)
+    world.apply(resource("Queue", "jobs", type="classic"))
+    world.wait_reason("Queue", "jobs", "Mismatch")
+    refusal = warren(world, "replace", "jobs", "--yes", exits=1).stderr
+    assert "present type" in refusal and "--force" not in refusal
+
+
 def test_a_parking_queue_that_has_seen_an_election_is_made_again(make_world, rabbitmq):
     with HttpProxy(rabbitmq.management_url) as proxy:
         world = make_world(broker={"managementUrl": proxy.url})
         mismatch(world)
         world.amqp.publish_many("mail.old", "abc", exchange="amq.topic")
         parked = parking_name("jobs")
-        proxy.rewrite(lambda rows: [{**row, "Term": 2} for row in rows], path=f"/{parked}/status", times=3)
+        elected = proxy.rewrite(lambda rows: [{**row, "Term": 2} for row in rows], path=f"/{parked}/status")
+        proxy.before(lambda _: elected.lift(), method="DELETE", path=f"/{parked}$", times=1)
         assert "Replaced 'jobs'" in warren(world, "replace", "jobs", "--yes").stdout
         path = f"/api/queues/{world.vhost}/{parked}"
         assert [each.method for each in proxy.writes if each.path == path] == ["PUT", "DELETE"] * 2

@@ -3,8 +3,9 @@
 import threading
 
 from tests.support import eventually, resource
+from tests.support.alarms import disk_alarm
 from tests.support.scaling import annotate, template, wait_replicas, worker
-from tests.support.terminal import bury, warren, warren_json
+from tests.support.terminal import bury, wait_totals, warren, warren_json
 
 
 def add_pod(world, name, deployment, status):
@@ -39,7 +40,7 @@ def view_with(world, queue, *reasons):
         assert [cause["reason"] for cause in view["causes"]] == list(reasons), view
         return view
 
-    return eventually(check, 90, interval=2)
+    return eventually(check, 90, interval=3)
 
 
 def test_each_cause_is_named(world, request):
@@ -60,30 +61,38 @@ def test_each_cause_is_named(world, request):
     request.addfinalizer(keep_working(world))
 
     assert "keeps requeueing" in view_with(world, "looping", "RedeliveryLoop")["causes"][0]["message"]
-    eventually(lambda: view_with(world, "capped")["queue"]["secondsToDrain"], interval=2)
-    shown = warren(world, "status", "capped").stdout
-    assert shown.splitlines()[2].startswith("The backlog is draining")
-    assert ["capped-1", "127.0.0.1", world.rabbitmq.username, "1"] in [line.split()[:4] for line in shown.splitlines()]
-    assert "Worker capped: 1 of 1 pods ready" in shown and "2 in 'capped.dlq'" in shown
-    problems = {(each["name"], each["reason"]) for each in warren_json(world, "status")["problems"]}
-    assert problems >= {("looping", "RedeliveryLoop"), ("broken", "PodsNotStarting"), ("full", "QueueFull")}
-    assert not {name for name, _ in problems} & {"capped", "paused"}
+    wait_replicas(world, "paused", 0)
+
+    def shows_the_drain():
+        shown = warren(world, "status", "capped").stdout
+        assert shown.splitlines()[2].startswith("The backlog is draining")
+        consumers = [line.split()[:4] for line in shown.splitlines()]
+        assert ["capped-1", "127.0.0.1", world.rabbitmq.username, "1"] in consumers
+        assert "Worker capped: 1 of 1 pods ready" in shown and "2 in 'capped.dlq'" in shown
+        return True
+
+    def lists_the_problems():
+        problems = {(each["name"], each["reason"]) for each in warren_json(world, "status")["problems"]}
+        assert problems >= {("looping", "RedeliveryLoop"), ("broken", "PodsNotStarting"), ("full", "QueueFull")}
+        assert not {name for name, _ in problems} & {"capped", "paused"}
+        return True
+
+    for check in (shows_the_drain, lists_the_problems):
+        eventually(check, interval=3)
 
     assert "add a Worker" in view_with(world, "alone", "NoConsumer")["causes"][0]["message"]
     assert "maxLength of 3" in view_with(world, "full", "QueueFull", "NoConsumer")["causes"][0]["message"]
     assert "broken-1 is ImagePullBackOff" in view_with(world, "broken", "PodsNotStarting")["causes"][0]["message"]
-    wait_replicas(world, "paused", 0)
     assert "warren.dev/paused-replicas-" in view_with(world, "paused", "WorkerPaused")["causes"][0]["message"]
-    world.rabbitmq.ctl("set_disk_free_limit", "100000GB")
-    try:
+    with disk_alarm(world.rabbitmq) as raise_alarm:
+        raise_alarm()
         assert "alarm: disk" in view_with(world, "alone", "BrokerAlarm", "NoConsumer")["causes"][0]["message"]
         assert warren_json(world, "status")["problems"][0]["reason"] == "BrokerAlarm"
-    finally:
-        world.rabbitmq.ctl("set_disk_free_limit", "50MB")
     assert "hold 1 message" in view_with(world, "hung", "ConsumerHung")["causes"][0]["message"]
 
 
 def test_a_queue_without_a_stall_says_so_and_a_wrong_name_gets_a_hint(world):
     world.settle(resource("Queue", "jobs"))
+    wait_totals(world, {"jobs": 0})
     assert "The queue is empty." in warren(world, "status", "jobs").stdout
     assert "Did you mean 'jobs'?" in warren(world, "status", "jbos", exits=1).stderr

@@ -15,7 +15,7 @@ from pathlib import Path
 import pytest
 import yaml
 
-from tests.support import eventually, on_versions
+from tests.support import eventually, forked, on_versions
 from tests.support.terminal import warren
 from warren.cli.commands.new.clients import CLIENTS
 from warren.sandbox import Process
@@ -57,9 +57,7 @@ export async function handle(job) {
 class Application:
     def __init__(self, world, client, folder):
         self.world, self.client, self.folder = world, client, folder
-        printed = subprocess.check_output(
-            [sys.executable, "-m", "warren", "new", "emails", "--for", client.name], text=True
-        )
+        printed = forked.run(["new", "emails", "--for", client.name], clean_environment()).stdout
         # The waits are the only thing that is changed.
         printed = printed.replace("[10s, 1m, 10m]", "[200ms, 200ms, 200ms]").replace("10_000", "100")
         world.settle(printed)
@@ -117,7 +115,9 @@ def application(request, world, tmp_path):
     application.worker.start()
     yield application
     application.worker.kill()
-    assert not re.findall(".*(?:access_refused|precondition_failed).*", world.rabbitmq.server.output()[logged:])
+    refusals = re.findall(".*(?:access_refused|precondition_failed).*", world.rabbitmq.server.output()[logged:])
+    earlier_world = rf"\b(?!{world.id})t[0-9a-f]{{8}}\b"
+    assert not [line for line in refusals if not re.search(earlier_world, line)]
 
 
 @on_versions(*() if INSTALLED else ["4.3"])

@@ -18,6 +18,8 @@ from warren.sandbox.process import clean_environment
 from warren.sandbox.workers import LocalWorkers, example, reports
 
 QUORUM = {"x-queue-type": "quorum"}
+UNDER_WAY = 12
+"""The seconds of a job that a test interrupts. It must outlast any stall of the test."""
 
 
 def manifest(name):
@@ -216,7 +218,7 @@ def story(worker):
 
 
 def test_on_sigterm_the_worker_finishes_its_job_and_takes_no_other(bare_world, worker):
-    send(bare_world, "first", seconds=3)
+    send(bare_world, "first", seconds=UNDER_WAY)
     send(bare_world, "second")
     eventually(lambda: story(worker) == ["started first"])
     worker.signal(signal.SIGTERM)
@@ -227,7 +229,7 @@ def test_on_sigterm_the_worker_finishes_its_job_and_takes_no_other(bare_world, w
 
 
 def test_the_worker_reconnects_and_does_not_repeat_a_job_whose_ack_was_lost(bare_world, link, worker):
-    send(bare_world, "once", seconds=2)
+    send(bare_world, "once", seconds=UNDER_WAY)
     eventually(lambda: story(worker) == ["started once"])
     link.cut()
     eventually(lambda: story(worker) == ["started once", "finished once", "skipped once"])

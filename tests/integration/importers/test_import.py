@@ -5,16 +5,15 @@ worked out here without the importer's help.
 """
 
 import json
-import subprocess
-import sys
 from collections import Counter, defaultdict
 from pathlib import Path
 
 import pytest
 import yaml
 
-from tests.support import NEWEST, eventually, on_versions
+from tests.support import NEWEST, eventually, forked, on_versions
 from warren.sandbox import HttpError
+from warren.sandbox.process import clean_environment
 from warren.topology.policies.streams import SEGMENT_SIZE
 
 OWN = Path(__file__).parents[2] / "topologies"
@@ -71,8 +70,7 @@ def bind(world, source, kind, destination, key, entry):
 
 
 def imported(file, version, code=0, *options):
-    command = [Path(sys.executable).with_name("warren"), "import", file, "--rabbitmq", version, *options]
-    done = subprocess.run(command, capture_output=True, text=True)
+    done = forked.run(["import", file, "--rabbitmq", version, *options], clean_environment())
     assert done.returncode == code, done.stderr
     return list(yaml.safe_load_all(done.stdout))
 

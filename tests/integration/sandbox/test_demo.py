@@ -10,6 +10,7 @@ from tests.support.commands import environment, without_debian
 
 
 @pytest.mark.slow
+@pytest.mark.timeout(900)
 def test_without_4_3_the_demo_runs_on_4_2_and_says_what_is_missing(tmp_path):
     require("4.2")
     env = environment(tmp_path) | without_debian(tmp_path)

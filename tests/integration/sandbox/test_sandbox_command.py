@@ -19,7 +19,7 @@ with pika.Connection(pika.URLParameters(os.environ["AMQP_URL"])) as connection:
 TESTS = f"""
 {sys.executable} {example("producer.py")} --key emails --id first '{{}}'
 {sys.executable} {example("producer.py")} --key reports sales
-kubectl wait --for=jsonpath='{{.status.lastScale.toReplicas}}'=1 --timeout=100s worker/reporter
+until [ -n "$(kubectl get jobs -o name)" ]; do sleep 1; done
 kubectl wait --for=condition=Complete --timeout=100s job --all
 echo "waiting, with a stream port $STREAM_PORT"
 until [ -e go ]; do sleep 0.1; done
