@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from warren.api import versions
 from warren.api.conditions import Reason
+from warren.api.names import is_warrens_exchange
 from warren.api.queue import QueueSpec
 from warren.api.resource import Resource
 from warren.broker.raft import all_members_answer
@@ -29,6 +30,7 @@ class OldQueue:
     ready: int
     consumers: int
     bindings: int
+    """Without those that bring back its retries."""
 
 
 @dataclass(frozen=True)
@@ -83,7 +85,8 @@ async def prepare(session: Session, resource: Resource[QueueSpec], timeout: floa
             *[each async for each in _hazards_of_the_moment(queue, old, count.consumers)],
             *await readings.publishers_by_name(queue),
         ]
-    found = OldQueue(old, count.ready, count.consumers, len(parking.bindings(snapshot)))
+    bindings = sum(not is_warrens_exchange(binding.source) for binding in parking.bindings(snapshot))
+    found = OldQueue(old, count.ready, count.consumers, bindings)
     warnings = tuple(warnings_of(hazards, force=False))
     return Replacement(resource, queue, desired, parking, pausing, timeout, found, warnings)
 
