@@ -2,6 +2,7 @@
 
 import queue
 import threading
+import time
 from dataclasses import dataclass
 
 import pika
@@ -99,11 +100,20 @@ class Amqp:
         finally:
             channel.abort()
 
+    def _counts(self, name):
+        """RabbitMQ answers with zeros for a quorum queue that takes over 0.25 s, so those are asked for again."""
+        for _ in range(10):
+            asked = time.monotonic()
+            counts = self.declare(name, passive=True)
+            if counts.message_count or counts.consumer_count or time.monotonic() - asked < 0.25:
+                break
+        return counts
+
     def ready(self, name):
-        return self.declare(name, passive=True).message_count
+        return self._counts(name).message_count
 
     def consumers(self, name):
-        return self.declare(name, passive=True).consumer_count
+        return self._counts(name).consumer_count
 
     def consume(self, name, prefetch=1, arguments=None):
         return Consumer(self.channel(), name, prefetch, arguments)

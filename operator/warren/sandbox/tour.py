@@ -78,7 +78,7 @@ class Tour:
 
     def _crash(self) -> None:
         self._say("A worker acknowledges a job only when it is done, so a crash loses nothing.")
-        self._publish("report", {"seconds": 3})
+        self._publish("report", {"seconds": 7})
         self._watch(lambda: self._workers.reports("started", "report"), "a worker to take the job")
         worker = self._workers.all[self._workers.reports("started", "report")[0].worker]
         self._command(f"kill -9 {worker.pid}  # {worker.name}")

@@ -98,7 +98,8 @@ def test_a_queue_changes_its_type_under_traffic_and_kills_and_keeps_every_messag
     backlog = [str(number) for number in range(MESSAGES)]
     world.amqp.publish_many("mail.old", backlog, exchange="amq.topic")
     before = topology(world)
-    assert "'jobs' is classic, and becomes quorum" in warren(world, "replace", "jobs", "--dry-run").stdout
+    said = warren(world, "replace", "jobs", "--dry-run").stdout
+    assert "'jobs' is classic, and becomes quorum" in said and ", 3 bindings and " in said
     assert topology(world) == before
 
     with publishing(world, ("amq.topic", "mail.new"), ("amq.direct", "urgent"), ("amq.fanout", "any")) as confirmed:
