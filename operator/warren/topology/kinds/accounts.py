@@ -15,7 +15,7 @@ from warren.api.base import GROUP
 from warren.api.endpoint import Endpoint
 from warren.api.names import byte_length
 from warren.api.resource import Ref, Resource
-from warren.api.user import Permissions, Rights, UserSpec
+from warren.api.user import SECOND_LOGIN, Permissions, Rights, TopicPermission, UserSpec
 from warren.topology.model.desired import BrokerFacts
 from warren.topology.policies import patterns
 
@@ -102,6 +102,13 @@ def permissions(spec: Rights) -> dict[str, str]:
         "write": pattern([*exchanges, *declared, *(queues if sources else ())], extra.write),
         "read": pattern([*queues, *declared, *sources], extra.read),
     }
+
+
+def topic_permissions(topic: TopicPermission, login: str) -> dict[str, str]:
+    """RabbitMQ puts the login's name for {username}, so a second login would be refused the keys of the first."""
+    name = login.removesuffix(SECOND_LOGIN)
+    names = "{username}" if name == login else f"(?:{patterns.escape(name)}|{{username}})"
+    return {"write": topic.write.replace("{username}", names), "read": topic.read.replace("{username}", names)}
 
 
 def secret_name(user: Resource[UserSpec]) -> str:

@@ -91,7 +91,7 @@ class DesiredUser(DesiredObject):
         message = f"User {name!r} exists, and is not this resource's to manage. Use another name{adopt}."
         return Verdict(Reason.CONFLICT, message)
 
-    def _with_rights(self, present: User) -> User:
+    def _with_rights(self, login: str, present: User) -> User:
         spec, limits = self.spec, self.spec.limits or UserLimits()
         given = {"max-connections": limits.max_connections, "max-channels": limits.max_channels}
         granted = {vhost: accounts.permissions(rights) for vhost, rights in self.rights.items()}
@@ -100,7 +100,7 @@ class DesiredUser(DesiredObject):
             tags=tuple(sorted({*(spec.tags or ()), accounts.mark(self.broker.id, self.namespace)})),
             permissions={**(present.permissions if spec.adopt else {}), **granted},
             topic_permissions={
-                (vhost, topic.exchange): {"write": topic.write, "read": topic.read}
+                (vhost, topic.exchange): accounts.topic_permissions(topic, login)
                 for vhost, rights in self.rights.items()
                 for topic in rights.topic_permissions or ()
             },
@@ -116,15 +116,16 @@ class DesiredUser(DesiredObject):
         other = self.name if current != self.name else self.name + SECOND_LOGIN
         # A new login gets the limits that the spec leaves as they are.
         unmade = User(limits=next((each.limits for each in account.values()), {}))
-        login = _with_password(self._with_rights(account.get(current, unmade)), logins.password, salt)
+        login = _with_password(self._with_rights(current, account.get(current, unmade)), logins.password, salt)
         given = "" if self.spec.passwordless else logins.password_hash
         if given is not None and given != login.password_hash:
             login = replace(login, password_hash=given, hashing=accounts.algorithm_of(given) or "")
         target = {current: login}
         if logins.other is Other.PREPARE:
-            target[other] = _with_password(self._with_rights(account.get(other, unmade)), logins.next_password, salt)
+            prepared = self._with_rights(other, account.get(other, unmade))
+            target[other] = _with_password(prepared, logins.next_password, salt)
         elif other in account and (logins.other is Other.KEEP or other == self.broker.login):
-            target[other] = self._with_rights(account[other])
+            target[other] = self._with_rights(other, account[other])
         return target
 
     def writes(self, snapshot: Snapshot, secrets: Mapping[str, str]) -> Iterator[Step]:
