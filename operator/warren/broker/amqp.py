@@ -36,6 +36,8 @@ _FRAME_START = struct.Struct(">BHII")
 _DECLARE_OK = pika.spec.Queue.DeclareOk.INDEX
 _COUNTS = struct.Struct(">IIx")
 _FRAME_OVERHEAD = 8
+# RabbitMQ hangs up on a login whose frame is over initial_frame_max: 4,096 bytes by default, and 8,192 from 4.1.
+_LONG_TOKEN = 3500
 
 
 class _Connection(AsyncioConnection):
@@ -101,6 +103,7 @@ class Amqp:
         loop = asyncio.get_running_loop()
         self.endpoint = endpoint
         self._vhost = vhost
+        self._token_length = len(password) if endpoint.oauth2 else 0
         self._opened: asyncio.Future[None] = loop.create_future()
         self.closed: asyncio.Future[BrokerError] = loop.create_future()
         self._connection = _Connection(
@@ -230,6 +233,12 @@ class Amqp:
             return Unreachable(f"{where} closed the connection: {closing.reply_text}. Check RabbitMQ's log.")
         if self._opened.done():
             return Unreachable(f"The connection to {where} broke off. Check that RabbitMQ is running.")
+        at_login = any(isinstance(cause, exceptions.ProbableAuthenticationError) for cause in causes)
+        if at_login and self._token_length > _LONG_TOKEN:
+            return Unreachable(
+                f"{where} hung up at the login, probably because the token has {self._token_length:,} bytes. "
+                "Raise RabbitMQ's initial_frame_max, or have the issuer put fewer scopes and claims into the token."
+            )
         hint = ", and whether it asks for tls.clientCertSecretRef" if str(where).startswith("amqps:") else ""
         return Unreachable(f"Cannot reach {where} over AMQP. Check amqpUrl, that RabbitMQ is running{hint}.")
 

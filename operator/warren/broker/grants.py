@@ -8,6 +8,7 @@ _FIELDS = {
     ("write", "exchange"): "publish",
     ("read", "exchange"): "subscribe",
     # Commands declare these only passively. Any right allows that, though the refusal names configure.
+    # Only RabbitMQ 4.2.6 and 4.3.0 insist on configure.
     ("configure", "queue"): "consume",
     ("configure", "exchange"): "publish",
 }

@@ -216,6 +216,11 @@ class Management:
             raise WriteFailed(words or "HTTP 500, with no reason given")
         if words and 400 <= status < 500:
             raise Refused(words)
+        if status == 431 and self.endpoint.oauth2:
+            raise Unreachable(
+                f"{self.endpoint.management_url} answered HTTP 431, so the token is too long for it. "
+                "Have the issuer put fewer scopes and claims into the token."
+            )
         if status >= 500 or status in (408, 429):
             raise Unreachable(
                 f"{self.endpoint.management_url} answered HTTP {status}. Check RabbitMQ and any proxy before it."

@@ -8,12 +8,15 @@ from dataclasses import replace
 
 import pytest
 import trustme
+from pika import frame, spec
 
 from tests.support.issuer import CLIENT, Issuer
 from warren import clock
-from warren.api.endpoint import OAuthClient
+from warren.api.endpoint import Endpoint, OAuthClient
 from warren.broker import tokens
-from warren.broker.errors import NoToken
+from warren.broker.amqp import Amqp
+from warren.broker.errors import NoToken, Unreachable
+from warren.broker.management import Management
 
 
 def jwt(claims):
@@ -116,3 +119,41 @@ def test_the_issuer_is_trusted_through_the_brokers_ca_or_the_systems(tmp_path, m
         ca.cert_pem.write_to_path(tmp_path / "system.pem")
         monkeypatch.setenv("SSL_CERT_FILE", str(tmp_path / "system.pem"))
         assert asyncio.run(tokens.current(replace(client_of(issuer), ca=other)))
+
+
+async def over_amqp(endpoint):
+    await Amqp.connect(endpoint, "/")
+
+
+async def over_http(endpoint):
+    async with Management(endpoint) as management:
+        await management.get("overview")
+
+
+@pytest.mark.parametrize(
+    ("log_in", "length", "words"),
+    [
+        pytest.param(over_amqp, 5000, "5,000 bytes. Raise RabbitMQ's initial_frame_max", id="over the first frame"),
+        pytest.param(over_amqp, 1000, "Check amqpUrl", id="a short token is not blamed"),
+        pytest.param(over_http, 5000, "the token is too long", id="over the size of a header"),
+    ],
+)
+def test_a_token_that_is_too_long_is_named_as_the_cause(issuer, log_in, length, words):
+    issuer.reply = 200, json.dumps({"access_token": "t" * length}).encode()
+
+    async def refuse(reader, writer):
+        if await reader.readexactly(8) == frame.ProtocolHeader().marshal():
+            writer.write(frame.Method(0, spec.Connection.Start(server_properties={})).marshal())
+            await reader.readuntil(b"en_US")
+        else:
+            await reader.readuntil(b"\r\n\r\n")
+            writer.write(b"HTTP/1.1 431 Request Header Fields Too Large\r\ncontent-length: 0\r\n\r\n")
+        writer.close()
+
+    async def story():
+        async with await asyncio.start_server(refuse, "127.0.0.1", 0) as server:
+            address = f"127.0.0.1:{server.sockets[0].getsockname()[1]}"
+            await log_in(Endpoint(f"http://{address}", f"amqp://{address}", "", "", oauth2=client_of(issuer)))
+
+    with pytest.raises(Unreachable, match=words):
+        asyncio.run(story())
