@@ -156,7 +156,8 @@ def step(state: JobsState, seen: Observation, jobs: Sequence[Job], now: float) -
     totals_as_of = min((sample.read_at for sample in samples if sample.totals), default=now) - TOTALS_LAG
     just_ended = sum(at > totals_as_of for at in state.ended_at)
     held = sum(sample.totals.unacknowledged for sample in samples if sample.totals)
-    state = replace(state, held_by_others=min(held, state.held_by_others) if active or just_ended else held)
+    if any(sample.totals for sample in samples):  # No reading does not mean that the others have let go.
+        state = replace(state, held_by_others=min(held, state.held_by_others) if active or just_ended else held)
 
     groups = [[sample] for sample in samples] if settings.combine_max else [samples]
     choice = Choice(

@@ -58,6 +58,14 @@ def test_messages_that_other_consumers_hold_cause_no_second_start():
     assert (first.replicas, step(state, seen, jobs(1), NOW + 1)[1].replicas) == (1, 1)
 
 
+@pytest.mark.parametrize("during_the_gap", [0, 1], ids=["a Job starts after it", "a Job is pending during it"])
+def test_a_gap_in_the_totals_does_not_forget_what_other_consumers_hold(during_the_gap):
+    seen = observe(queue(1, (1, 3), consumers=3))
+    state, _ = step(JobsState(), seen, [], NOW)
+    state, _ = step(state, observe(Sample(probed=Count(1, 3))), jobs(during_the_gap), NOW + 1)
+    assert step(state, seen, jobs(1), NOW + 2)[1].replicas == 1
+
+
 def test_a_job_that_acknowledged_early_does_not_block_the_next_message_for_good():
     state, wanted = JobsState(), []
     for now in (0, 59, 60):
