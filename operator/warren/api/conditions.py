@@ -165,7 +165,7 @@ class EventReason(StrEnum):
     ROLLED = "Rolled"
     """The login or the address in a Secret that a Worker reads has changed, and Warren rolled its Deployment."""
     RESTART_NEEDED = "RestartNeeded"
-    """Such a Secret has changed, but the Worker is paused or its workload is no Deployment. Restart its pods."""
+    """Such a Secret has changed, but the Worker or its Deployment is paused, or it has none. Restart its pods."""
     SCALED_UP = "ScaledUp"
     """A Worker raised the count. The message has the backlog and the [rule](#scaling-rules)."""
     SCALED_DOWN = "ScaledDown"

@@ -62,4 +62,6 @@ async def _roll_one(kube: Kube, worker: Resource[WorkerSpec], spec: WorkerSpec, 
     await kube.request(
         "PATCH", where, query={"fieldManager": _MANAGER}, body=body, content_type="application/merge-patch+json"
     )
+    if live["spec"].get("paused"):
+        return _restart_needed(secret, "the Deployment is paused. It rolls when you resume it")
     return Event(EventReason.ROLLED, f"Rolled the Deployment, since Secret {secret!r} has a new login or address.")

@@ -151,6 +151,16 @@ def test_only_workloads_that_read_the_secret_roll_and_one_that_may_not_be_patche
     stays(lambda: template_of(world) == after["app"], 70, interval=5)
 
 
+def test_a_paused_deployment_is_not_said_to_have_rolled_and_does_so_when_it_is_resumed(world):
+    world.settle(application())
+    world.patch("Deployment", "app", {"spec": {"paused": True}})
+    template = template_of(world)
+    rotated(world, 1)
+    wait_event(world, "app", "RestartNeeded", "the Deployment is paused")
+    assert "Rolled" not in [event["reason"] for event in world.events("app")]
+    assert template_of(world) != template
+
+
 def test_a_new_address_rolls_the_workers(world, memory):
     world.settle(application())
     template, proxy = template_of(world), memory.tcp_proxy(world.rabbitmq.amqp_url)
