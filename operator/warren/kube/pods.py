@@ -13,16 +13,25 @@ class Pod:
     name: str
     addresses: tuple[str, ...]
     cost: str
+    is_unready: bool
+    template: str | None
+    """Differs between the ReplicaSets of a Deployment."""
 
 
 async def list_pods(kube: Kube, namespace: str, selector: str) -> list[Pod]:
-    """Those that have an address, and have neither ended nor been told to."""
+    """Those that have neither ended nor been told to."""
     found = []
     async for body in kube.items(path("v1", "pods", namespace), labelSelector=selector):
         metadata, status = body["metadata"], body.get("status") or {}
+        if metadata.get("deletionTimestamp") or status.get("phase") in ("Succeeded", "Failed"):
+            continue
         addresses = tuple(each["ip"] for each in status.get("podIPs") or ())
-        if addresses and not metadata.get("deletionTimestamp") and status.get("phase") not in ("Succeeded", "Failed"):
-            found.append(Pod(metadata["name"], addresses, (metadata.get("annotations") or {}).get(DELETION_COST, "0")))
+        cost = (metadata.get("annotations") or {}).get(DELETION_COST, "0")
+        is_unready = any(
+            each["type"] == "Ready" and each["status"] != "True" for each in status.get("conditions") or ()
+        )
+        template = (metadata.get("labels") or {}).get("pod-template-hash")
+        found.append(Pod(metadata["name"], addresses, cost, is_unready, template))
     return found
 
 

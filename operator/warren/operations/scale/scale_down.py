@@ -99,7 +99,8 @@ async def mark_busy_pods(
 async def _set_costs(
     context: Context, namespace: str, selector: str, samples: Mapping[QueueId, Sample]
 ) -> int | str | None:
-    pods = await list_pods(context.kube, namespace, selector)
+    all_pods = await list_pods(context.kube, namespace, selector)
+    pods = [pod for pod in all_pods if pod.addresses]
     if len(pods) < 2 or not samples:
         return None
     connections = {queue.vhost: context.brokers.get(queue.vhost.broker) for queue in samples}
@@ -117,4 +118,7 @@ async def _set_costs(
             batch = changed[first : first + PATCHES_AT_ONCE]
             await asyncio.gather(*(set_deletion_cost(context.kube, namespace, pod, costs[pod]) for pod in batch))
         await asyncio.sleep(HEAD_START)
+    # Kubernetes stops unready pods first whatever they cost, and compares costs only within one ReplicaSet.
+    if any(pod.is_unready and costs[pod.name] for pod in pods) or len({pod.template for pod in all_pods}) > 1:
+        return None
     return busy_pods(costs, sum(sample.totals.unacknowledged for sample in samples.values() if sample.totals))
