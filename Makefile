@@ -131,7 +131,7 @@ fuzz: $(DEV) ## Feed the parsers and an operator with random input from SEED=1
 	WARREN_FUZZ_LONG=1 WARREN_FUZZ_SEED=$(SEED) $(BIN)/pytest tests/fuzz -rP --timeout=1200
 
 soak: $(DEV) soak-flow soak-policy-keys ## Run the next two, and the long tests of topology
-	WARREN_SOAK=1 $(BIN)/pytest -n 2 --dist worksteal -rP tests/integration/topology -k "stateful or backup or another_priority"
+	WARREN_SOAK=1 $(BIN)/pytest -n 2 --dist worksteal -rP tests/integration/topology -k "stateful or backup or another_priority or stays_missing"
 	WARREN_SOAK=1 $(BIN)/pytest tests/integration/cli/test_export.py
 
 soak-flow: $(DEV) ## Hold the flow model to many random topologies on each RabbitMQ

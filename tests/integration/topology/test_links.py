@@ -5,7 +5,7 @@ import json
 import pytest
 
 from tests.support import eventually, on_versions, resource, start_rabbitmq
-from tests.support.topology import assert_at_rest, fill, put_queue, texts, wait_event
+from tests.support.topology import SOAK, assert_at_rest, fill, put_queue, texts, wait_event
 
 
 @pytest.fixture
@@ -101,6 +101,30 @@ def test_a_federated_exchange_gets_what_is_published_upstream(world, remote):
     remote.amqp.publish("eu.paid", "order", exchange="source")
     assert texts(world, "eu", 1) == ["order"]
     world.wait_ready("FederationUpstream", "up")
+
+
+@pytest.mark.skipif(not SOAK, reason="Warren waits a minute first: run `make soak`.")
+@on_versions()
+def test_a_link_that_stays_missing_is_started_again(world, remote):
+    remote.api.put("exchanges", remote.vhost, "orders", type="fanout", durable=True)
+    world.put_secret("far", uri=remote.uri())
+    world.settle(
+        resource("Exchange", "orders", type="fanout", extraPolicy={"federation-upstream": "up"}),
+        resource("Queue", "all", bindings=[{"exchange": "orders"}]),
+        resource("FederationUpstream", "up", uriSecretRef={"name": "far"}),
+    )
+    eventually(lambda: remote.api.get("exchanges", remote.vhost, "orders", "bindings", "source"))
+    # The first half of what RabbitMQ does for a policy write.
+    world.rabbitmq.ctl(
+        "eval",
+        f'Name = rabbit_misc:r(<<"{world.vhost}">>, exchange, <<"orders">>), {{ok, X}} = rabbit_exchange:lookup(Name), '
+        "rabbit_federation_exchange_link_sup_sup:stop_child(X), "
+        "rabbit_federation_status:remove_exchange_or_queue(Name).",
+    )
+    world.wait_reason("FederationUpstream", "up", "LinkDown", saying="no link for the exchange 'orders'")
+    remote.amqp.publish("any", "order", exchange="orders")
+    world.wait_ready("FederationUpstream", "up", timeout=120)
+    assert texts(world, "all", 1) == ["order"]
 
 
 def test_a_tenant_needs_links_for_a_uri_and_a_login_of_its_own(world, remote):

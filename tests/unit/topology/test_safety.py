@@ -334,23 +334,44 @@ def test_a_link_that_is_down_has_no_buffer_to_drop_so_its_upstream_may_be_mended
     assert released.snapshot.objects[UP].keeps_buffer
 
 
+def with_link_of_one(vhost, status):
+    """The snapshot, with RabbitMQ listing a link for the exchange `one` alone."""
+    rows = [{"name": "up", "vhost": "/", "value": vhost.snapshot.objects[UP].value}]
+    links = UPSTREAMS.parse(rows, [{"upstream": "up", "type": "exchange", "exchange": "one", "status": status}])
+    return replace(vhost.snapshot, objects={**vhost.snapshot.objects, UP: links["up"]})
+
+
 @pytest.mark.parametrize("edit", [upstream(prefetch=5), exchange("one"), federated("one", unroutableQueue="lost")])
 @pytest.mark.parametrize(
     ("status", "waited", "is_held"), [("starting", 1, True), ("starting", 16, False), ("running", 0, False)]
 )
 def test_a_link_is_not_restarted_while_it_starts_unless_that_takes_long(edit, status, waited, is_held):
     vhost = Vhost(upstream(), federated("one"), queue("lost"))
-    rows = [{"name": "up", "vhost": "/", "value": vhost.snapshot.objects[UP].value}]
-    (link,) = UPSTREAMS.parse(
-        rows, [{"upstream": "up", "type": "exchange", "exchange": "one", "status": status}]
-    ).values()
-    snapshot = replace(vhost.snapshot, objects={**vhost.snapshot.objects, UP: link})
+    snapshot = with_link_of_one(vhost, status)
     progress = Progress(deferred_for=dict.fromkeys([UP, Key("exchange", "one")], waited))
     plan = Plan(DesiredState(vhost.edit(edit), snapshot), progress)
     while plan.steps and not isinstance(plan.steps[0], Write | PutPolicy | DeletePolicy):
         plan = plan.again(overlay.after(plan.snapshot, plan.steps))
     assert (bool(plan.steps), bool(plan.timed)) == (not is_held, is_held)
     assert all("until the link of the federated exchange 'one' has" in hold.obstacle for hold in plan.holds.values())
+
+
+@pytest.mark.parametrize(("waited", "restarted"), [(1, []), (60, [Key("exchange", "two")])])
+def test_a_link_that_stays_missing_is_told_of_and_started_by_a_write_of_its_policy(waited, restarted):
+    vhost = Vhost(upstream(), federated("one"), federated("two"))
+    snapshot = with_link_of_one(vhost, "running")
+    plan = Plan(DesiredState(vhost.edit(), snapshot), Progress(deferred_for={Key("exchange", "two"): waited}))
+    assert [key for step in plan.steps for key in step.reapplied] == restarted
+    assert plan.timed == {Key("exchange", "two")}
+    (fault,) = plan.state.objects[UP].faults(snapshot)
+    assert fault.reason is Reason.LINK_DOWN and "no link for the exchange 'two'" in fault.message
+
+
+def test_plan_expects_a_link_for_an_exchange_that_it_would_federate():
+    vhost = Vhost(upstream(), federated("one"))
+    vhost.snapshot = with_link_of_one(vhost, "running")
+    steps = vhost.apply(federated("two")).steps
+    assert vhost.verdict("up").ready and not any(isinstance(step, PutPolicy) and step.reapplied for step in steps)
 
 
 def test_a_new_upstream_keeps_its_buffer_through_edits_but_cannot_change_its_arguments_unasked():

@@ -4,6 +4,7 @@ from warren.api.base import Json
 from warren.api.policy_keys import federates
 from warren.topology.kinds.links import UPSTREAM, Link
 from warren.topology.model.objects import Entity, Key, Snapshot
+from warren.topology.policies.shared import is_warrens
 
 
 def federated(snapshot: Snapshot) -> dict[Key, Json]:
@@ -30,3 +31,16 @@ def served_by(snapshot: Snapshot, upstream: str) -> list[Key]:
         for key, keys in federated(snapshot).items()
         if keys.get("federation-upstream") == upstream or keys.get("federation-upstream-set") == "all"
     ]
+
+
+def unlinked(snapshot: Snapshot, upstream: Key) -> list[Key]:
+    """Those that Warren's own policies federate from this upstream, and for which RabbitMQ lists no link at all.
+
+    RabbitMQ stops and starts links within the request that writes a policy or an upstream. If the client goes away
+    between the two, nothing starts them again.
+    """
+    link: Link | None = snapshot.objects.get(upstream)
+    if link is None or link.serving is None:
+        return []
+    missing = (key for key in served_by(snapshot, upstream.name) if str(key) not in link.serving)
+    return [key for key in missing if is_warrens(snapshot.entities[key].policy or "")]

@@ -4,13 +4,14 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 
 from warren.api.base import Json
+from warren.api.conditions import Reason, Verdict
 from warren.api.default_vhost import vhost_of
 from warren.api.federation import FederationUpstreamSpec
 from warren.api.resource import Problem, Resource
 from warren.api.risks import ACCEPT_RISK
 from warren.api.units import milliseconds
 from warren.topology.kinds import links
-from warren.topology.kinds.federation import served_by
+from warren.topology.kinds.federation import served_by, unlinked
 from warren.topology.kinds.links import DesiredLink, Link
 from warren.topology.model.desired import BrokerFacts, DesiredResource, Expansion
 from warren.topology.model.marks import mark_for
@@ -18,6 +19,7 @@ from warren.topology.model.objects import ObjectType, Snapshot
 from warren.topology.model.steps import Step, Write
 
 _RECONNECT_SECONDS = 3.0
+_STARTING = "it is still starting. If that lasts, check the URI and the network"
 _FIELDS = {
     "exchange": "exchange",
     "queue": "queue",
@@ -31,7 +33,8 @@ def _parse(rows: list[Json], statuses: list[Json] | None) -> dict[str, Link]:
     def report(row: Json) -> links.LinkReport:
         kind = "exchange" if row.get("type") == "exchange" else "queue"
         serves = f"{kind} {row.get(kind)!r}"
-        fault = None if row.get("status") == "running" else f"for {serves}, {links.cause(row.get('error'))}"
+        why = _STARTING if row.get("status") == "starting" else links.cause(row.get("error"))
+        fault = None if row.get("status") == "running" else f"for {serves}, {why}"
         return links.LinkReport(row["upstream"], fault, row.get("status") in ("error", "shutdown"), serves)
 
     return links.parse_links(rows, None if statuses is None else map(report, statuses))
@@ -67,6 +70,11 @@ class DesiredUpstream(DesiredLink):
     def should_run(self, snapshot: Snapshot) -> bool:
         """An upstream has no link until a policy uses it."""
         return bool(served_by(snapshot, self.name))
+
+    def faults(self, snapshot: Snapshot) -> Iterator[Verdict]:
+        for key in unlinked(snapshot, self.key)[:1]:
+            yield Verdict(Reason.LINK_DOWN, f"RabbitMQ has no link for the {key}. Warren has it start one in a minute.")
+        yield from super().faults(snapshot)
 
     def writes(self, snapshot: Snapshot, secrets: Mapping[str, str]) -> Iterator[Step]:
         """A queue that outlives its link would refuse new arguments, so the link is first told to delete it."""

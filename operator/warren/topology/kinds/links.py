@@ -57,6 +57,8 @@ class Link:
     """What those of its connections serve that have failed, and are not starting again yet."""
     starting: frozenset[str] = frozenset()
     """What those serve that are starting."""
+    serving: frozenset[str] | None = None
+    """What all of them serve. None if RabbitMQ does not tell."""
 
     def may_run(self, serves: str = "") -> bool:
         """RabbitMQ 3.13 does not list a shovel that is down."""
@@ -92,7 +94,8 @@ def parse_links(rows: list[Json], reports: Iterable[LinkReport] | None) -> dict[
         states = None if reports is None else tuple(each.fault for each in told)
         stopped = frozenset(each.serves for each in told if each.has_failed)
         starting = frozenset(each.serves for each in told if each.fault and not each.has_failed)
-        return Link(row["vhost"], dict(row["value"]), states, stopped, starting)
+        serving = None if reports is None else frozenset(by_name[row["name"]])
+        return Link(row["vhost"], dict(row["value"]), states, stopped, starting, serving)
 
     return {row["name"]: link(row) for row in rows}
 

@@ -11,6 +11,7 @@ from itertools import islice
 
 from warren.api.resource import Ref
 from warren.topology.claims.desired_state import DesiredState
+from warren.topology.kinds import federation
 from warren.topology.kinds.links import UPSTREAM
 from warren.topology.model import parking
 from warren.topology.model.desired import DesiredEntity, DesiredObject
@@ -30,6 +31,8 @@ from warren.topology.safety.check import Check, subjects_of
 from warren.topology.safety.holds import Hold
 
 OVERTAKE_SECONDS = 15.0
+# A link is also missing from RabbitMQ's list while it moves to another node.
+UNLINKED_SECONDS = 60.0
 
 
 class Plan:
@@ -66,7 +69,7 @@ class Plan:
     def timed(self) -> set[Subject]:
         """The clocks in `Progress.deferred_for` that should run."""
         held = (subject for subject, hold in self.holds.items() if hold.timed)
-        return {*self.transitions.timed, *self.draining.timed, *held}
+        return {*self.transitions.timed, *self.draining.timed, *held, *self._unlinked}
 
     @property
     def watched(self) -> list[Key]:
@@ -190,7 +193,13 @@ class Plan:
 
     def _to_reapply(self) -> set[Key]:
         missed = {key for key in self.state.entities if self.missed_its_policy(key)}
-        return (missed | self.progress.rerouted) - self.progress.reapplied
+        unlinked = {key for key in self._unlinked if self.progress.deferred_for.get(key, 0.0) >= UNLINKED_SECONDS}
+        return (missed | unlinked | self.progress.rerouted) - self.progress.reapplied
+
+    @cached_property
+    def _unlinked(self) -> set[Key]:
+        upstreams = (key for key in self.state.objects if key.kind == UPSTREAM)
+        return {key for upstream in upstreams for key in federation.unlinked(self.snapshot, upstream)}
 
     def missed_its_policy(self, key: Key) -> bool:
         """Whether our policy lists it and should be in effect, but RabbitMQ says that it is not."""

@@ -120,8 +120,8 @@ def removals(
 def rewrites(shared_policies: SharedPolicies, keys: Collection[Key]) -> list[PutPolicy]:
     """Writes that change a pattern but not its meaning.
 
-    RabbitMQ ignores an unchanged write. A changed one attaches a policy that missed its queue, and makes a
-    queue send the dead letters that it holds at once rather than minutes later.
+    RabbitMQ ignores an unchanged write. A changed one attaches a policy that missed its queue, starts a missing
+    federation link, and makes a queue send the dead letters that it holds at once rather than minutes later.
     """
     steps = []
     for shared in shared_policies.own:

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterable, Mapping, Sequence, Set
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 from warren.api.conditions import Reason, Verdict
@@ -11,6 +11,7 @@ from warren.api.resource import Ref, Resource
 from warren.api.risks import ACCEPT_RISK, Risk, unaccepted
 from warren.topology.claims.desired_state import DesiredState
 from warren.topology.claims.ownership import Claims
+from warren.topology.kinds.links import UPSTREAM
 from warren.topology.model.objects import Snapshot, Subject
 from warren.topology.model.progress import Progress
 from warren.topology.model.steps import Declare, Step
@@ -62,7 +63,10 @@ class _SimulatedBroker:
             made.append(step)
             plan.progress.succeed(step)
         self.steps += made
-        return plan.again(overlay.after(plan.snapshot, made))
+        after = overlay.after(plan.snapshot, made)
+        # RabbitMQ would start links for what is now federated.
+        links = {key: replace(link, serving=None) for key, link in after.objects.items() if key.kind == UPSTREAM}
+        return plan.again(replace(after, objects={**after.objects, **links}))
 
     def _over_limit(self, step: Step) -> Verdict:
         return Verdict(
