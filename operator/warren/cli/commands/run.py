@@ -45,6 +45,7 @@ def run(
         raise typer.BadParameter("must be NAME or NAMESPACE/NAME, such as warren/warren", param_hint="--lease")
 
     import gc
+    from asyncio.sslproto import SSLProtocol
 
     from warren.cli import session
     from warren.runtime import app, logs
@@ -53,6 +54,9 @@ def run(
     # A pass makes many short-lived objects. By default the collector would walk all that is imported, again and again.
     gc.freeze()
     gc.set_threshold(10_000)
+    # Each watch has a TLS connection, and after an outage the dead ones linger beside the new. With asyncio's buffer of
+    # 256 KiB for each, every outage could raise the process's memory by megabytes. A TLS record has 16 KiB at most.
+    SSLProtocol.max_size = 32 * 1024
     options = app.Options(tuple(dict.fromkeys(namespace or ())), context, address, leader_elect, lease)
     try:
         session.complete(app.run(options))
