@@ -2,7 +2,7 @@
 
 import functools
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
 from warren import limits
@@ -18,7 +18,12 @@ def broker_of(entry: NamedQueue | StreamRef, namespace: str) -> Ref:
 
 
 @functools.lru_cache(maxsize=4096)
-def matching(pattern: str, names: frozenset[str]) -> frozenset[str]:
+def matcher(pattern: str, broker: Ref, vhost: str | None) -> Callable[[frozenset[str]], frozenset[str]]:
+    """It remembers two answers: for the vhost's declared queues, and for those on the broker."""
+    return functools.lru_cache(maxsize=2)(functools.partial(_matching, pattern))
+
+
+def _matching(pattern: str, names: frozenset[str]) -> frozenset[str]:
     """A pattern that takes too long matches nothing, as in the scaler, which then calls its Worker Invalid."""
     fullmatch, matched, left = compile_pattern(pattern).fullmatch, set(), limits.SLOW_PATTERN_SECONDS
     for name in names:
@@ -35,13 +40,15 @@ def named_queues(entry: NamedQueue, namespace: str, resources: Mapping[Ref, Reso
     """The Queues among `resources` that an entry of `queues` names or matches."""
     broker = resources.get(ref := broker_of(entry, namespace))
     spec = broker.spec if broker else None
+    vhost = vhost_of(entry, spec)
     queues = [
         each
         for each in resources.values()
-        if (each.ref.kind, each.broker) == (QUEUE.name, ref) and vhost_of(each, spec) == vhost_of(entry, spec)
+        if (each.ref.kind, each.broker) == (QUEUE.name, ref) and vhost_of(each, spec) == vhost
         if each.spec and (entry.name or each.spec.type != "stream")
     ]
-    names = matching(entry.pattern, frozenset(each.object_name for each in queues)) if entry.pattern else {entry.name}
+    declared = frozenset(each.object_name for each in queues)
+    names = matcher(entry.pattern, ref, vhost)(declared) if entry.pattern else {entry.name}
     return (each for each in queues if each.object_name in names)
 
 

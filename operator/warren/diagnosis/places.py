@@ -5,7 +5,7 @@ from typing import Any
 
 from warren.api.conditions import Reason, ready_condition
 from warren.api.default_vhost import vhost_of
-from warren.api.following import broker_of, matching
+from warren.api.following import broker_of, matcher
 from warren.api.resource import Ref, Resource
 from warren.api.worker import NamedQueue, StreamRef, WorkerSpec
 from warren.diagnosis.facts import VhostReading
@@ -50,5 +50,5 @@ def named_queues(
         if entry.name:
             yield QueueId(where, entry.name)
         elif entry.pattern and where in vhosts:
-            names = matching(entry.pattern, vhosts[where].layout.work_queues)
+            names = matcher(entry.pattern, where.broker, where.name)(vhosts[where].layout.work_queues)
             yield from (QueueId(where, name) for name in sorted(names))
