@@ -60,6 +60,8 @@ groups:
           warren_queue_problem{cause=~"ConsumerHung|NoConsumer"} or warren_worker_problem{cause=~"ConsumerHung|NoConsumer"})
           unless on (namespace, queue, worker) (
           warren_queue_problem{cause="QueueFull"} or warren_worker_problem{cause="QueueFull"})
+          unless on (namespace, queue) label_replace(
+          warren_resource_explained{reason=~"ConsumerHung|NoConsumer"}, "queue", "$1", "name", "(.+)")
         for: 15m
         labels:
           severity: warning
@@ -75,6 +77,8 @@ groups:
           unless on (namespace, queue, worker) (
           warren_queue_problem{cause!~"FallingBehind|WorkerAtMaximum"}
           or warren_worker_problem{cause!~"FallingBehind|WorkerAtMaximum"})
+          unless on (namespace, queue) label_replace(
+          max_over_time(warren_resource_explained{reason="FallingBehind"}[3m]), "queue", "$1", "name", "(.+)")
           or (
           max by (namespace, worker) (delta(warren_worker_backlog[5m])) > 0
           and max by (namespace, worker) (resets(warren_worker_backlog[5m])) == 0

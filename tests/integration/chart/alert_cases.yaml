@@ -63,6 +63,40 @@ tests:
               summary: "Most jobs of Worker shop/mailer are failing."
               runbook_url: https://wiki.example#warrenmessagesfailing
 
+  - name: a Worker that hangs on several Queues pages once
+    interval: 1m
+    input_series:
+      - {series: 'warren_worker_problem{namespace="shop",worker="mailer",cause="ConsumerHung"}', values: 1x20}
+      - {series: 'warren_queue_problem{namespace="shop",queue="emails",cause="ConsumerHung"}', values: 1x20}
+      - {series: 'warren_queue_problem{namespace="shop",queue="texts",cause="ConsumerHung"}', values: 1x20}
+      - {series: 'warren_resource_explained{kind="Queue",namespace="shop",name="emails",reason="ConsumerHung"}', values: 1x20}
+      - {series: 'warren_resource_explained{kind="Queue",namespace="shop",name="texts",reason="ConsumerHung"}', values: 1x20}
+    alert_rule_test:
+      - alertname: WarrenBacklogStuck
+        eval_time: 16m
+        exp_alerts:
+          - exp_labels: {severity: warning, namespace: shop, worker: mailer}
+            exp_annotations:
+              summary: "Messages of Worker shop/mailer wait, and none is finished."
+              runbook_url: https://wiki.example#warrenbacklogstuck
+
+  - name: a Worker that falls behind on several Queues pages once
+    interval: 1m
+    input_series:
+      - {series: 'warren_worker_problem{namespace="shop",worker="mailer",cause="FallingBehind"}', values: 1x20}
+      - {series: 'warren_queue_problem{namespace="shop",queue="emails",cause="FallingBehind"}', values: 1x20}
+      - {series: 'warren_queue_problem{namespace="shop",queue="texts",cause="FallingBehind"}', values: 1x20}
+      - {series: 'warren_resource_explained{kind="Queue",namespace="shop",name="emails",reason="FallingBehind"}', values: 1x20}
+      - {series: 'warren_resource_explained{kind="Queue",namespace="shop",name="texts",reason="FallingBehind"}', values: 1x20}
+    alert_rule_test:
+      - alertname: WarrenFallingBehind
+        eval_time: 16m
+        exp_alerts:
+          - exp_labels: {severity: warning, namespace: shop, worker: mailer}
+            exp_annotations:
+              summary: "The backlog of Worker shop/mailer keeps growing."
+              runbook_url: https://wiki.example#warrenfallingbehind
+
   - name: a backlog that stands, whether its consumers hang or are gone
     interval: 1m
     input_series:
