@@ -22,7 +22,7 @@ from warren.sandbox import Operator, SandboxError
 
 class Operators:
     def __init__(self, stack, run, plane, *, replicated, steady):
-        self._run = run
+        self._run, self._plane, self._steady_namespaces = run, plane, steady
         self.apiserver_links = {}
         self.samples = []
 
@@ -87,11 +87,14 @@ class Operators:
                 operator.process.start()
 
     def _sample(self):
+        """A deletion has a task while it waits, and faults can keep a dozen waiting. Those are no leak."""
+        queues = (each for namespace in self._steady_namespaces for each in self._plane.api.items("Queue", namespace))
+        deletions = sum("deletionTimestamp" in each["metadata"] for each in queues)
         status = Path(f"/proc/{self.steady.pid}/status").read_text()
         self.samples.append(
             {
                 "MiB": round(int(re.search(r"VmRSS:\s*(\d+)", status)[1]) / 1024, 1),
-                "tasks": _gauge(self.steady, "warren_tasks"),
+                "tasks": _gauge(self.steady, "warren_tasks") - deletions,
                 "sockets": len(sockets(self.steady.pid)),
             }
         )
