@@ -5,6 +5,7 @@ edits should neither wait for them nor multiply them.
 """
 
 import contextlib
+import math
 from collections.abc import Collection
 from dataclasses import dataclass, replace
 from typing import Any
@@ -29,6 +30,7 @@ from warren.topology.flow.graph import Flow
 SHARE_OF_TIME = 0.1
 KEPT_SECONDS = 600.0
 """A gap in the readings that is shorter than this does not reset since when a queue has had its trouble."""
+_SHORTEST_WAIT = 0.01
 
 
 @dataclass(frozen=True)
@@ -44,6 +46,7 @@ class Readings:
         self._layouts: dict[VhostId, Layout] = {}
         self._kept: dict[Ref, dict[VhostId, _Kept]] = {}
         self._alarms: dict[Ref, tuple[str, ...]] = {}
+        self._due_at: dict[Ref, float] = {}
         self.queue: WorkQueue[Ref] = WorkQueue("reading of", self._read)
 
     async def run(self) -> None:
@@ -74,10 +77,12 @@ class Readings:
         return Facts(resources, vhosts, {broker: self._alarms[broker] for broker in is_up & self._alarms.keys()})
 
     async def _read(self, broker: Ref) -> float | None:
+        """A pass over a new vhost calls this early. The other vhosts are then left until their reading is due."""
         resource, connection = self._cache.find(broker), self._brokers.get(broker)
-        started = clock.monotonic()
+        started, due_at = clock.monotonic(), self._due_at.pop(broker, -math.inf)
+        is_early = started < due_at and isinstance(connection, Connection)
         kept = {
-            where: replace(each, is_current=False)
+            where: replace(each, is_current=each.is_current and is_early)
             for where, each in self._kept.get(broker, {}).items()
             if started - each.at < KEPT_SECONDS
         }
@@ -92,18 +97,24 @@ class Readings:
         with contextlib.suppress(BrokerError):
             self._alarms[broker] = await read_alarms(connection.management)
         for where in self._vhosts(resource):
-            with contextlib.suppress(BrokerError):
-                earlier = kept[where].reading if where in kept else None
-                layout = self._layouts.get(where) or await _layout_without_a_pass(connection, where.name)
-                kept[where] = _Kept(await read_vhost(connection.management, where.name, layout, earlier), started)
+            if where not in kept or not kept[where].is_current:
+                with contextlib.suppress(BrokerError):
+                    earlier = kept[where].reading if where in kept else None
+                    layout = self._layouts.get(where) or await _layout_without_a_pass(connection, where.name)
+                    kept[where] = _Kept(await read_vhost(connection.management, where.name, layout, earlier), started)
+        now = clock.monotonic()
         self._kept[broker] = kept
-        took = clock.monotonic() - started
-        return max(SAMPLE_SECONDS, min(connection.resync, RATE_SECONDS) - took, took / SHARE_OF_TIME)
+        self._due_at[broker] = due_at if is_early else now + _pause(connection.resync, took=now - started)
+        return max(_SHORTEST_WAIT, self._due_at[broker] - now)
 
     def _vhosts(self, broker: Resource[Any]) -> Collection[VhostId]:
         workers = self._cache.all(WORKER)
         followed = (where for worker in workers for where, _ in places.named_entries(worker, {broker.ref: broker}))
         return sorted({*followed, *(where for where in self._layouts if where.broker == broker.ref)})
+
+
+def _pause(resync: float, took: float) -> float:
+    return max(SAMPLE_SECONDS, min(resync, RATE_SECONDS) - took, took / SHARE_OF_TIME)
 
 
 async def _layout_without_a_pass(connection: Connection, vhost: str) -> Layout:

@@ -6,6 +6,8 @@ import pytest
 
 from tests.support import eventually, resource
 from tests.support.scaling import annotate, fill, following, worker
+from warren import clock
+from warren.diagnosis.history import RATE_SECONDS
 from warren.kube.client import Kube
 from warren.operations.connection import GivenUrls
 from warren.operations.diagnose.observer import Observer
@@ -117,3 +119,18 @@ def test_status_makes_as_many_calls_for_many_queues_as_for_one(proxy, world, sta
         return len(proxy.requests) - before
 
     assert calls("one") == calls(*(f"q{number}" for number in range(20))) > 0
+
+
+def test_a_new_vhost_is_read_at_once_and_the_others_no_sooner_than_usual(proxy, world):
+    def readings(vhost):
+        return sum(f"/queues/{vhost}?" in each.path and "message_stats" in each.path for each in proxy.requests)
+
+    world.settle(world.broker(managementUrl=proxy.url, resyncInterval="30s"), resource("Queue", "first"))
+    expect(world, "queue_messages_ready", {"first": 0})
+    before, started = readings(world.vhost), clock.monotonic()
+    for number in range(8):
+        vhost = world.new_vhost()
+        world.settle(resource("Queue", f"q{number}", vhost=vhost))
+        eventually(lambda vhost=vhost: readings(vhost), 3)
+    assert readings(world.vhost) - before <= 1 + (clock.monotonic() - started) // RATE_SECONDS
+    assert len(series(world, "queue_messages_ready")) == 9
