@@ -11,12 +11,13 @@ import sys
 import time
 from collections.abc import Callable
 
-from benchmarks.topology_rig import Readiness
+from benchmarks.topology_rig import Readiness, kubectl_apply
 from benchmarks.wake_rig import Rig, cpu_seconds, rig
-from tests.support import resource
+from tests.support import eventually, resource
 from tests.support.scaling import worker
 from warren.api.endpoint import Endpoint
 from warren.api.kinds import KINDS
+from warren.api.resource import PAUSED
 from warren.broker.depth import read_totals
 from warren.broker.management import Management
 from warren.broker.snapshot import read_snapshot
@@ -76,7 +77,11 @@ def status(stack: Rig, count: int) -> None:
 
 
 def _in_use(count: int, seconds: float, *, with_metrics: bool) -> list[float]:
-    """The share of a core that the operator and the broker use. Without metrics, nothing is read for them."""
+    """The share of a core that the operator and the broker use. Without metrics, nothing is read for them.
+
+    The Workers are paused. That leaves their metrics as they are, and stops the probes, whose cost varies from run to
+    run by more than the metrics cost.
+    """
     with rig(logging_requests=False) as stack:
         _declare(stack, count, workers=True)
         if not with_metrics:
@@ -95,7 +100,7 @@ def _in_use(count: int, seconds: float, *, with_metrics: bool) -> list[float]:
 
 def idle(count: int, seconds: float) -> None:
     without, with_them = (_in_use(count, seconds, with_metrics=each) for each in (False, True))
-    print(f"{count:,} idle Queues and as many Workers, scraped every {RATE_SECONDS} s:")
+    print(f"{count:,} idle Queues and as many paused Workers, scraped every {RATE_SECONDS} s:")
     for name, before, after in zip(("operator", "broker"), without, with_them, strict=True):
         print(
             f"  The {name} uses {after:.1%} of a core, and {before:.1%} with no metrics at all: that is "
@@ -107,7 +112,13 @@ def _declare(stack: Rig, count: int, *, workers: bool) -> None:
     names = [f"queue-{number}" for number in range(count)]
     Readiness(stack.plane, ["Queue"]).apply([resource("Queue", name) for name in names])
     if workers:
-        Readiness(stack.plane, ["Worker"]).apply([worker(name) for name in names])
+        paused = [worker(name) for name in names]
+        for each in paused:
+            each["metadata"]["annotations"] = {PAUSED: "true"}
+        kubectl_apply(stack.plane, paused)
+        eventually(
+            lambda: all(each["status"].get("conditions") for each in stack.plane.api.items("Worker")), 600, interval=1
+        )
 
 
 def main() -> None:
