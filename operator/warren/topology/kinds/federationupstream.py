@@ -19,7 +19,7 @@ from warren.topology.model.objects import ObjectType, Snapshot
 from warren.topology.model.steps import Step, Write
 
 _RECONNECT_SECONDS = 3.0
-_STARTING = "it is still starting. If that lasts, check the URI and the network"
+_STARTING = "it is still starting. If that lasts, check the URI, the network and the upstream's log"
 _FIELDS = {
     "exchange": "exchange",
     "queue": "queue",
