@@ -28,8 +28,12 @@ class Traffic:
         """A last message goes through federation, since RabbitMQ makes the link's queue in its own time."""
         for publisher in self._publishers:
             publisher.join()
-        self._world.connect(self._tenant.upstream).publish("federated", "federated", exchange="amq.direct")
-        self.ledger.confirmed["federated"] = "on the upstream"
+        try:
+            self._world.connect(self._tenant.upstream).publish("federated", "federated", exchange="amq.direct")
+        except Nacked:  # A partition can leave RabbitMQ with a link's queue that has no process.
+            self._run.violate(promises.RECOVERY, f"{self._tenant.name}: the upstream refuses messages for its link")
+        else:
+            self.ledger.confirmed["federated"] = "on the upstream"
 
     def collect(self):
         """Empty the queues with no consumer into the ledger."""
