@@ -53,7 +53,9 @@ def run(
     logs.configure(log_level, log_format)
     # A pass makes many short-lived objects. By default the collector would walk all that is imported, again and again.
     gc.freeze()
-    gc.set_threshold(10_000)
+    # asyncio and Kopf leave cycles for each connection and event. By default, those that lived for a while would wait
+    # hours for a collection of their generation. A full one still waits until the heap has grown by a quarter.
+    gc.set_threshold(5_000, 0, 0)
     # Each watch has a TLS connection, and after an outage the dead ones linger beside the new. With asyncio's buffer of
     # 256 KiB for each, every outage could raise the process's memory by megabytes. A TLS record has 16 KiB at most.
     SSLProtocol.max_size = 32 * 1024
