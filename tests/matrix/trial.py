@@ -126,7 +126,8 @@ class _Trial:
                 world.patch(kind_of(key), name_of(key), {"metadata": {"finalizers": None}})
         for component in ("shovel", "federation-upstream"):
             for link in world.api.get("parameters", component, world.vhost):
-                world.api.delete("parameters", component, world.vhost, link["name"])
+                with contextlib.suppress(HttpError):  # RabbitMQ 3.13 answers 500 if a link restarts at that moment.
+                    world.api.delete("parameters", component, world.vhost, link["name"])
 
     # Setting the scene
 
