@@ -51,7 +51,9 @@ def test_a_slow_pattern_is_given_up_and_not_tried_again(monkeypatch):
 def test_one_long_pause_does_not_make_a_pattern_slow(monkeypatch):
     times = itertools.chain([0], itertools.repeat(9))
     monkeypatch.setattr(following_module, "time", SimpleNamespace(thread_time=lambda: next(times)))
-    assert following_module.matching("paused-.", frozenset(["paused-1", "paused-2"])) == {"paused-1", "paused-2"}
+    queues = (resource("Queue", f"paused-{number}") for number in (1, 2))
+    resources = layout_of(*queues, following("app", {"pattern": "paused-."})).resources
+    assert [ref.name for ref in followed_queues(list(resources.values())[-1], resources)] == ["paused-1", "paused-2"]
 
 
 @pytest.mark.parametrize(
