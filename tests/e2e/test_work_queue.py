@@ -140,7 +140,7 @@ def test_uninstalling_leaves_every_queue_and_message(app):
     before = on_broker()
     assert {name: count for name, (_, count) in before.items()} == {"emails": 5, "emails.dlq": 1}
 
-    app.cluster.helm("uninstall", "warren", "--namespace=warren", "--wait")
+    app.cluster.helm("uninstall", "warren", "--namespace=warren", "--wait=legacy")
     eventually(lambda: not app.api.items("Pod", "warren"), TIMEOUT)
     stays(lambda: on_broker() == before, 3)
     assert app.api.get("Queue", "emails", app.name) and app.api.get("Broker", "default", app.name)

@@ -28,7 +28,7 @@ def app(node, rabbitmq):
     yield install
     install.amqp.close()
     install.api.delete("Worker", None, install.name)
-    install.cluster.helm("uninstall", "warren", "--namespace=warren", "--wait")
+    install.cluster.helm("uninstall", "warren", "--namespace=warren", "--wait=legacy")
     eventually(lambda: not install.api.items("Pod", "warren"), TIMEOUT)
 
 

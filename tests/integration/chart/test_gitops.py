@@ -131,7 +131,8 @@ def test_an_application_s_chart_from_install_to_uninstall(world):
     world.patch("Queue", "emails", {"metadata": {"annotations": None}})
     world.wait_ready("Queue", "emails")
 
-    helm("uninstall", "mailer", "--wait")
+    # Helm 4's own watcher can stop before it has heard of each resource, and then fails for one that is terminating.
+    helm("uninstall", "mailer", "--wait=legacy")
     for kind, name in (*kinds.items(), ("Deployment", "mailer")):
         world.wait_gone(kind, name)
     world.stays(lambda: (world.amqp.ready("emails"), world.amqp.ready("emails.dlq")) == (6, 2), 3)
