@@ -82,10 +82,14 @@ def deliveries_until_dead(world, queue, dead_letter_queue, give_up_at=30):
 
 
 def policy_of(world, queue, vhost=None):
-    """The policy in effect on a queue, or None."""
-    rows = world.api.get("queues", vhost or world.vhost, disable_stats="true")  # 3.13 shows it only in the list.
-    (name,) = (row.get("policy") for row in rows if row["name"] == queue)
-    return world.api.get("policies", vhost or world.vhost, name) if name else None
+    """The policy in effect on a queue, or None. For a moment after a policy is deleted, its queues still name it."""
+
+    def read():
+        rows = world.api.get("queues", vhost or world.vhost, disable_stats="true")  # 3.13 shows it only in the list.
+        (name,) = (row.get("policy") for row in rows if row["name"] == queue)
+        return [world.api.get("policies", vhost or world.vhost, name) if name else None]
+
+    return eventually(read)[0]
 
 
 def put_policy(world, name, pattern, definition, priority=0, collection="policies"):
