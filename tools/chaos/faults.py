@@ -12,6 +12,9 @@ from dataclasses import dataclass
 from functools import partial
 
 from tools.chaos.run import insist
+from warren.sandbox import SandboxError
+
+_FAILED_BOOTS = 3
 
 
 @dataclass(frozen=True)
@@ -86,7 +89,15 @@ class Faults:
         node = random.choice(self._cluster.nodes)
         node.kill()
         yield node.node
-        node.start()
+        # RabbitMQ 4.3 now and then crashes while it boots. Kubernetes would start it again.
+        for _ in range(_FAILED_BOOTS):
+            try:
+                return node.start()
+            except SandboxError:
+                self._run.log(f"{node.node} failed to boot")
+                self._run.count("failed boots of a node")
+                node.kill()
+        return node.start()
 
     def freeze_node(self, random):
         node = random.choice(self._cluster.nodes)
