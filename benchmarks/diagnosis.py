@@ -79,8 +79,8 @@ def status(stack: Rig, count: int) -> None:
 def _in_use(count: int, seconds: float, *, with_metrics: bool) -> list[float]:
     """The share of a core that the operator and the broker use. Without metrics, nothing is read for them.
 
-    The Workers are paused. That leaves their metrics as they are, and stops the probes, whose cost varies from run to
-    run by more than the metrics cost.
+    The Workers are paused. That stops the probes, whose cost varies from run to run by more than the metrics cost. It
+    also gives each Worker the series of one that is stalled, so the figure errs on the high side.
     """
     with rig(logging_requests=False) as stack:
         _declare(stack, count, workers=True)
