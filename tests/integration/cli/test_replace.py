@@ -2,7 +2,6 @@
 
 import contextlib
 import itertools
-import json
 import os
 import re
 import threading
@@ -356,15 +355,14 @@ def test_a_parking_queue_that_has_seen_an_election_is_made_again(make_world, rab
 
 def test_queues_that_a_killed_run_left_half_made_are_made_again(make_world, rabbitmq):
     with HttpProxy(rabbitmq.management_url) as proxy:
-        world, half_made = make_world(broker={"managementUrl": proxy.url}), []
+        world = make_world(broker={"managementUrl": proxy.url})
         mismatch(world)
         world.amqp.publish_many("mail.old", "abc", exchange="amq.topic")
-
-        def leave_half_made(request):
-            half_made.append(request.path.rpartition("/")[2])
-            half_declare(world, half_made[-1], json.loads(request.body)["arguments"])
-
         for name in (parking_name("jobs"), "jobs"):
-            proxy.before(leave_half_made, method="PUT", path=f"/queues/.*/{name}$", times=1)
+            # The run ends at this declare, since `half_declare` can take longer than a request may wait.
+            with proxy.reply(503, method="PUT", path=f"/queues/.*/{name}$"):
+                assert "unfinished" in warren(world, "replace", "jobs", "--yes", exits=1).stderr
+            declare = next(each for each in reversed(proxy.writes) if each.status == 503)
+            half_declare(world, name, declare.json["arguments"])
         assert "Replaced 'jobs'" in warren(world, "replace", "jobs", "--yes").stdout
-        assert len(half_made) == 2 and sorted(message.text for message in take_all(world, "jobs")) == list("abc")
+        assert sorted(message.text for message in take_all(world, "jobs")) == list("abc")
