@@ -183,8 +183,8 @@ def test_a_new_delivery_limit_reaches_the_live_queue_with_no_406(world):
     edit = {"deliveryLimit": 5, "retry": {"minDelay": "100ms", "maxDelay": "500ms"}}
     world.patch("Queue", "emails", {"spec": edit})
     world.wait_ready("Queue", "emails")
-    after = world.amqp.declare("emails", QUORUM)
-    assert (after.message_count, after.consumer_count) == (1, 1)
+    world.amqp.declare("emails", QUORUM)
+    assert (world.amqp.ready("emails"), world.amqp.consumers("emails")) == (1, 1)
 
     held.ack()
     for _ in range(6):
