@@ -161,7 +161,12 @@ def journeys(world, state):
     arrived = [(name, method, body) for name in queues_of(state) for method, _, body in take(channel, name)]
     for _, method, _ in arrived:
         channel.basic_reject(method.delivery_tag, requeue=False)
-    return channel, Counter((name, body) for name, _, body in arrived)
+    # Dead letters may wait in a queue with a TTL of seconds, so they are taken at once. A queue answers the first
+    # round only after it has dealt with the rejections.
+    dead = Counter()
+    for _ in range(2):
+        collect_dead(channel, state, dead)
+    return channel, Counter((name, body) for name, _, body in arrived), dead
 
 
 def collect_dead(channel, state, dead):
@@ -175,15 +180,13 @@ def collect_dead(channel, state, dead):
 
 
 def assert_same_journeys(first, second, state, dead_letters):
-    (one, arrived), (two, arrived_too) = journeys(first, state), journeys(second, state)
+    (one, arrived, dead), (two, arrived_too, dead_too) = journeys(first, state), journeys(second, state)
     assert arrived and arrived == arrived_too
-    dead, dead_too = Counter(), Counter()
 
     def settled():
         moved = [collect_dead(one, state, dead), collect_dead(two, state, dead_too)]
         return not any(moved) and dead == dead_too and bool(dead) == dead_letters
 
-    settled()  # A queue answers this only after it has dealt with the rejections.
     eventually(
         settled, explain=lambda: f"Only in the original: {dead - dead_too}\nOnly in the import: {dead_too - dead}"
     )
