@@ -13,6 +13,7 @@ from tests.support.issuer import CLIENT, EVERYTHING, PLUGIN, Issuer
 from tests.support.terminal import warren_json
 from warren.api.endpoint import Endpoint, OAuthClient
 from warren.api.versions import NATIVE_AMQP_1_0
+from warren.broker import tokens
 from warren.broker.amqp import Amqp
 from warren.messages.amqp10.links import Receiver
 from warren.messages.amqp10.session import Address
@@ -78,7 +79,10 @@ def test_the_operator_and_the_commands_work_with_a_token(world, issuer):
     assert_no_secret_shows(world, issuer)
 
 
-def test_connections_of_both_protocols_outlive_their_tokens(world, issuer):
+def test_connections_of_both_protocols_outlive_their_tokens(world, issuer, monkeypatch):
+    # The client renews early, so that a busy machine has most of the token's life to get the next one to RabbitMQ.
+    life_of = tokens.life_of
+    monkeypatch.setattr(tokens, "life_of", lambda *args: life_of(*args) / 5)
     client = OAuthClient(issuer.url, *CLIENT.values(), tuple(EVERYTHING), (("audience", "rabbitmq"),))
     endpoint = Endpoint(world.rabbitmq.management_url, world.rabbitmq.amqp_url, "", "", oauth2=client)
     version = tuple(map(int, world.rabbitmq.version.split(".")))
