@@ -1,5 +1,6 @@
 """What Warren does to a workload, and what it leaves alone."""
 
+import contextlib
 import socket
 
 import pytest
@@ -18,7 +19,7 @@ from tests.support.scaling import (
 )
 from tests.support.world import custom_kind
 from warren.kube.pods import DELETION_COST
-from warren.sandbox import HttpError, Operator, free_port
+from warren.sandbox import HttpError, Operator, SandboxError, free_port
 
 
 def container(world, name):
@@ -64,10 +65,16 @@ def test_an_owned_deployment_follows_its_template_and_keeps_its_count(world):
 
 
 def test_any_kind_with_a_scale_subresource_is_scaled_and_left_as_it_is_on_deletion(world):
+    def is_discovered():
+        """A new kind is served a moment before discovery lists it."""
+        with contextlib.suppress(SandboxError):
+            return world.kube.path("example.test/v1/Pool", None, None)
+
     paths = {"specReplicasPath": ".spec.size", "statusReplicasPath": ".status.size"}
     world.plane.install_crds([custom_kind("example.test", "Pool", subresources={"scale": paths})])
     pool = {"apiVersion": "example.test/v1", "kind": "Pool", "metadata": {"name": "pool"}, "spec": {}}
     queues(world, "jobs")
+    eventually(is_discovered)
     world.apply(pool, worker("pool", "jobs", target={"apiVersion": "example.test/v1", "kind": "Pool", "name": "pool"}))
     world.wait_reason("Worker", "pool", "Rejected", saying="kubectl scale")
     world.plane.kubectl("scale", "pools.example.test/pool", "--replicas=0", "-n", world.namespace)
@@ -169,9 +176,11 @@ def pod_names(world, name):
 
 def test_the_busy_pod_is_the_one_that_stays(world, consume_from):
     queues(world, "jobs")
-    world.settle(worker("jobs", minReplicas=5), worker("proxied", "jobs", minReplicas=4))
+    # Each warning has a Worker of its own, since one that scales down twice in a second marks its pods only once.
+    world.settle(worker("jobs", minReplicas=5), [worker(name, "jobs", minReplicas=2) for name in ("proxied", "unseen")])
     pods = run_pods(world, "jobs", 5, "127.0.1")
-    run_pods(world, "proxied", 4, "127.0.2")
+    run_pods(world, "proxied", 2, "127.0.2")
+    run_pods(world, "unseen", 2, "127.0.3")
     fill(world, "jobs", 1)
     busy = "127.0.1.4"
     consume_from(busy, world.connect(), "jobs").next()
@@ -182,19 +191,19 @@ def test_the_busy_pod_is_the_one_that_stays(world, consume_from):
     )
 
     for name in ("jobs", "proxied"):
-        annotate(world, name, "paused-replicas", "1" if name == "jobs" else "3")
+        annotate(world, name, "paused-replicas", "1")
     eventually(lambda: pod_names(world, "jobs") == {pods[busy]})
     assert world.get("Pod", pods[busy])["metadata"]["annotations"][DELETION_COST] == "1"
     assert events(world, "jobs", "BusyPodsNotSpared") == []
-    wait_replicas(world, "proxied", 3)
+    wait_replicas(world, "proxied", 1)
     wait_event(world, "proxied", "BusyPodsNotSpared", "A proxy")
 
     user, password = world.new_user("policymaker")
     world.put_secret("rabbitmq", username=user, password=password)
     eventually(lambda: any(row["user"] == user for row in world.api.get("vhosts", world.vhost, "connections")))
-    annotate(world, "proxied", "paused-replicas", "2")
-    wait_replicas(world, "proxied", 2)
-    wait_event(world, "proxied", "BusyPodsNotSpared", "monitoring tag")
+    annotate(world, "unseen", "paused-replicas", "1")
+    wait_replicas(world, "unseen", 1)
+    wait_event(world, "unseen", "BusyPodsNotSpared", "monitoring tag")
 
 
 def test_with_the_least_rights_in_one_namespace_it_scales_and_names_what_it_lacks(world):
