@@ -13,14 +13,14 @@ from tests.support.processes import is_alive
 RUN = """
 import os, sys
 from warren.sandbox import command
-command.GRACE_SECONDS = 1
+command.GRACE_SECONDS = float(sys.argv.pop(1))
 sys.exit(command.run_to_end(sys.argv[1:], os.environ, lambda: None))
 """
 DAEMON = "setsid env -i sh -c 'sleep 600 & echo $!'"
 
 
-def run(*command):
-    arguments = [sys.executable, "-c", RUN, *command]
+def run(*command, grace=1):
+    arguments = [sys.executable, "-c", RUN, str(grace), *command]
     streams = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
     return subprocess.Popen(arguments, text=True, start_new_session=True, **streams)
 
@@ -53,7 +53,8 @@ def test_a_program_that_does_not_exist_is_named():
     ],
 )
 def test_a_signal_leaves_no_process(trap, send, number, code):
-    with run("sh", "-c", f"trap '{trap}' TERM; echo $$; {DAEMON}; sleep 600 & wait") as process:
+    grace = 60 if trap else 1  # Only a command that ignores the signal uses it up.
+    with run("sh", "-c", f"trap '{trap}' TERM; echo $$; {DAEMON}; sleep 600 & wait", grace=grace) as process:
         started = [int(process.stdout.readline()) for _ in range(2)]
         send(process.pid, number)
         assert process.wait(60) == code
