@@ -93,12 +93,13 @@ class ControlPlane(Service):
         self.apiserver.kill()
 
     def install_crds(self, definitions: Sequence[Object]) -> None:
-        """Apply CustomResourceDefinitions and wait until their kinds are served."""
+        """Apply CustomResourceDefinitions and wait until their kinds are served, and discovery lists them."""
         self.api.apply(definitions)
 
         def served(spec: Object) -> bool:
-            root = f"/apis/{spec['group']}/{next(each['name'] for each in spec['versions'] if each['served'])}"
-            return self.api.endpoint.answers(f"{root}/{spec['names']['plural']}")
+            version = f"{spec['group']}/{next(each['name'] for each in spec['versions'] if each['served'])}"
+            answers = self.api.endpoint.answers(f"/apis/{version}/{spec['names']['plural']}")
+            return answers and self.api.has_kind(f"{version}/{spec['names']['kind']}")
 
         self.apiserver.wait_until(lambda: all(served(each["spec"]) for each in definitions))
 

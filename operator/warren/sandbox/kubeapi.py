@@ -88,10 +88,13 @@ class KubeApi:
         """Ask to delete one object, or with None all in the namespace. It may be gone already."""
         self.endpoint.if_present("DELETE", self.path(kind, name, namespace))
 
-    def path(self, kind: str, name: str | None, namespace: str | None) -> str:
+    def has_kind(self, kind: str) -> bool:
         if kind not in self._resources:
             self._discover()
-        if kind not in self._resources:
+        return kind in self._resources
+
+    def path(self, kind: str, name: str | None, namespace: str | None) -> str:
+        if not self.has_kind(kind):
             raise SandboxError(f"The API server has no kind {kind}.")
         root, plural, namespaced = self._resources[kind]
         scope = f"/namespaces/{namespace}" if namespaced and namespace else ""

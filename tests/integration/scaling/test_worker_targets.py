@@ -1,6 +1,5 @@
 """What Warren does to a workload, and what it leaves alone."""
 
-import contextlib
 import socket
 
 import pytest
@@ -19,7 +18,7 @@ from tests.support.scaling import (
 )
 from tests.support.world import custom_kind
 from warren.kube.pods import DELETION_COST
-from warren.sandbox import HttpError, Operator, SandboxError, free_port
+from warren.sandbox import HttpError, Operator, free_port
 
 
 def container(world, name):
@@ -65,16 +64,10 @@ def test_an_owned_deployment_follows_its_template_and_keeps_its_count(world):
 
 
 def test_any_kind_with_a_scale_subresource_is_scaled_and_left_as_it_is_on_deletion(world):
-    def is_discovered():
-        """A new kind is served a moment before discovery lists it."""
-        with contextlib.suppress(SandboxError):
-            return world.kube.path("example.test/v1/Pool", None, None)
-
     paths = {"specReplicasPath": ".spec.size", "statusReplicasPath": ".status.size"}
     world.plane.install_crds([custom_kind("example.test", "Pool", subresources={"scale": paths})])
     pool = {"apiVersion": "example.test/v1", "kind": "Pool", "metadata": {"name": "pool"}, "spec": {}}
     queues(world, "jobs")
-    eventually(is_discovered)
     world.apply(pool, worker("pool", "jobs", target={"apiVersion": "example.test/v1", "kind": "Pool", "name": "pool"}))
     world.wait_reason("Worker", "pool", "Rejected", saying="kubectl scale")
     world.plane.kubectl("scale", "pools.example.test/pool", "--replicas=0", "-n", world.namespace)
