@@ -103,7 +103,7 @@ def test_a_delivery_limit_in_a_retry_loop_is_a_cycle_and_a_rejection_is_not(worl
         consumer.close()
     eventually(lambda: metric(world, "warren_queue_messages_delayed", queue="holds.wait") == [1])
     eventually(lambda: all_messages(world) == {"holds.wait": 1, "sound": 1})
-    assert world.amqp.ready("sound") == 1
+    eventually(lambda: world.amqp.ready("sound") == 1)  # The totals may be from before its last round.
 
 
 def test_dead_letters_that_nobody_asked_to_discard(world):
