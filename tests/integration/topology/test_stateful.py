@@ -39,6 +39,7 @@ class Run:
         self.has_binding = set()
         self.names = iter(range(10**6))
         self.killed = threading.Event()
+        self.killing, self.may_kill = threading.Lock(), True
         self.kills = 0
         self.history = []
 
@@ -154,10 +155,12 @@ class Run:
         countdown = iter(range(self.random.randrange(4), -1, -1))
 
         def at_a_write(_):
-            if next(countdown, None) == 0 and not self.killed.is_set() and self.world.operator.running:
-                self.world.operator.kill()
-                self.kills += 1
-                self.killed.set()
+            with self.killing:
+                is_due = next(countdown, None) == 0 and self.may_kill
+                if is_due and not self.killed.is_set() and self.world.operator.running:
+                    self.world.operator.kill()
+                    self.kills += 1
+                    self.killed.set()
 
         self.proxy.heal()
         self.proxy.before(at_a_write, method="PUT|POST|DELETE")
@@ -215,6 +218,8 @@ class Run:
         """End the faults, open `void`, and wait until nothing is left to do."""
         world = self.world
         self.proxy.heal()
+        with self.killing:  # The proxy may have caught a write just before, and nothing revives the operator later.
+            self.may_kill = False
         wait = {"timeout": 150}
         eventually(lambda: self.revive() and world.operator.running)
         world.settle(resource("Queue", "swept", bindings=[{"exchange": "void"}]), **wait)
