@@ -7,7 +7,7 @@ from typing import NamedTuple
 from warren import clock
 from warren.api.conditions import Reason, Verdict
 from warren.broker.amqp import Amqp
-from warren.broker.errors import BrokerError, NotFound, Unreachable
+from warren.broker.errors import BrokerError, NotFound, Refused, Unreachable
 from warren.broker.queues import SETTINGS, QueueReader
 from warren.broker.streams import WHOLE_CHUNK, has_stream_management, read_last_chunk, read_offset, read_partitions
 from warren.operations.brokers import Brokers, Connection
@@ -16,6 +16,7 @@ from warren.scaling.observation import QueueId, Sample, Totals, VhostId
 
 DEADLINE = 5.0
 UNREADABLE_SECONDS = 60.0
+_NO_LOCAL_REPLICA = "does not have a running replica on the local node"
 
 
 class Stream(NamedTuple):
@@ -77,7 +78,8 @@ class LagReader:
             return Sample(Totals(lag, lag, 0), type="stream", read_at=asked_at)
         why = (
             f"The last messages of stream {queue.name!r} cannot be read over AMQP 0-9-1, so it is taken to be behind. "
-            "To scale it to zero, publish without compressed sub-batches."
+            "To scale it to zero, publish without compressed sub-batches, and give it a replica on every node with "
+            "rabbitmq-streams add_replica. If all its messages have expired, this ends with the next one."
         )
         return Sample(Totals(1, 1, 0), type="stream", read_at=asked_at, probe_error=why)
 
@@ -93,7 +95,15 @@ class LagReader:
             self._chunks.pop(name, None)
             return 0
         # One message shows whether there is a new chunk, so an idle stream is not read again and again.
-        start, chunk = await read_last_chunk(self._amqp, name, 1), self._chunks.get(name)
+        try:
+            start = await read_last_chunk(self._amqp, name, 1)
+        except Refused as error:
+            if _NO_LOCAL_REPLICA not in str(error):
+                raise
+            self._unreadable_at[name] = clock.monotonic()
+            await self.close()  # The next connection may reach a node that has one.
+            return None
+        chunk = self._chunks.get(name)
         if start and (chunk is None or chunk.first != start[0]):
             chunk = _Chunk(*(await read_last_chunk(self._amqp, name, WHOLE_CHUNK) or start))
         if start is None or chunk is None:
