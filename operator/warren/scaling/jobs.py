@@ -46,6 +46,8 @@ class Job(NamedTuple):
 class JobsState:
     active: Mapping[str, float] = field(default_factory=dict)
     """Each Job that has not ended, and since when its pod has been ready."""
+    ready_at: Mapping[str, float] = field(default_factory=dict)
+    """When each was last seen with a ready pod. A pod is also unready while it ends, or fails a probe."""
     ended: frozenset[str] = frozenset()
     ended_at: tuple[float, ...] = ()
     """When the Jobs of the last minute ended, including those that have been deleted since."""
@@ -90,6 +92,9 @@ class JobsState:
         return replace(
             self,
             active=active,
+            ready_at={
+                name: now if since < math.inf else self.ready_at.get(name, -math.inf) for name, since in active.items()
+            },
             ended=frozenset(job.name for job in jobs if job.ended_at is not None),
             ended_at=tuple(at for at in (*self.ended_at, *times) if at > now - MINUTE),
             started_at=tuple(
@@ -133,12 +138,15 @@ class JobsState:
         return replace(self, created_at={other: at for other, at in self.created_at.items() if other != name})
 
     def never_started(self, jobs: Sequence[Job], seen: Observation, age: float, now: float) -> list[Job]:
-        """The Jobs of at least this age that have had no ready pod. None while one of them may hold a message."""
+        """The Jobs that have had no ready pod for this long. None while one of them may hold a message."""
         samples = seen.samples.values()
         held = sum(each.totals.unacknowledged for each in samples if each.totals) - self.held_by_others
         if not all(each.totals for each in samples) or held > sum(job.ready for job in jobs):
             return []
-        return [job for job in jobs if self.active.get(job.name) == math.inf and now - job.created_at >= age]
+        unready = [job for job in jobs if self.active.get(job.name) == math.inf]
+        # One that has been ready may hold a message, unless no Job does.
+        unready = [job for job in unready if held <= 0 or self.ready_at[job.name] == -math.inf]
+        return [job for job in unready if now - max(job.created_at, self.ready_at[job.name]) >= age]
 
     def _is_new(self, job: Job) -> bool:
         return job.name not in self.active and job.name not in self.ended

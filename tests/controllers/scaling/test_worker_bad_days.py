@@ -3,6 +3,7 @@
 from tests.support import eventually, resource, stays
 from tests.support.scaling import (
     ALWAYS,
+    events,
     fill,
     following,
     job_worker,
@@ -137,3 +138,40 @@ def test_a_pattern_does_not_probe_a_queue_that_expires_and_a_name_does(world, ra
     stays(lambda: not rabbitmq.connections, 10)
     world.settle(following("named", {"name": "reply.1"}))
     eventually(lambda: rabbitmq.connections)
+
+
+def set_ready(world, job, pods):
+    world.patch("batch/v1/Job", job, {"status": {"ready": pods}}, subresource="status")
+
+
+def test_a_long_job_whose_pod_is_ending_is_not_reported_as_never_started(memory, world):
+    queues(world, "jobs")
+    fill(world, "jobs", 3)
+    world.settle(job_worker("jobs", maxReplicas=1))
+    job = eventually(lambda: world.items("batch/v1/Job"))[0]["metadata"]["name"]
+    set_ready(world, job, 1)
+    consumer = world.amqp.consume("jobs")
+    message = consumer.next()
+    memory.time.sleep(120)
+    message.ack()
+    consumer.close()
+    set_ready(world, job, 0)  # The kubelet says so before it lets the pod be Succeeded.
+    stays(lambda: not events(world, "jobs", "Waiting"), 10)
+
+
+def test_an_edit_does_not_stop_a_working_job_that_is_unready_for_a_moment(memory, world):
+    queues(world, "jobs")
+    fill(world, "jobs", 1)
+    manifest = job_worker("jobs", minReplicas=2)
+    world.settle(manifest)
+    eventually(lambda: len(world.items("batch/v1/Job")) == 2)
+    busy, idle = (job["metadata"]["name"] for job in world.items("batch/v1/Job"))
+    set_ready(world, busy, 1)
+    set_ready(world, idle, 1)
+    memory.time.sleep(10)
+    world.amqp.consume("jobs").next()
+    manifest["spec"]["jobTemplate"]["spec"]["template"]["spec"]["containers"][0]["image"] = "worker:2"
+    world.apply(manifest)
+    memory.time.sleep(600)
+    set_ready(world, busy, 0)
+    stays(lambda: busy in [job["metadata"]["name"] for job in world.items("batch/v1/Job")], 120)
