@@ -2,7 +2,7 @@
 
 NO_REPLICAS_FIELD = "the spec replicas field"
 # The API server answers these with 500, though the fault is not its own, and lasts until somebody mends it.
-_NOT_ITS_FAULT = ("failed calling webhook", NO_REPLICAS_FIELD)
+_NOT_ITS_FAULT = ("failed calling webhook", "conversion webhook for", NO_REPLICAS_FIELD)
 
 
 class KubeError(Exception):

@@ -4,6 +4,7 @@ import re
 
 from tests.support import eventually
 from tests.support.scaling import (
+    annotate,
     fill,
     queues,
     template,
@@ -79,3 +80,24 @@ def test_a_workload_that_is_somebody_elses_is_left_alone_until_they_go(world):
     world.delete("Deployment", "taken")
     for name in rivals:
         wait_replicas(world, name, 3)
+
+
+def test_a_renamed_worker_is_not_ready_while_the_old_one_does_not_scale(world):
+    queues(world, "jobs")
+    world.settle(workload("app", 0), worker("first", "jobs", target="app"))
+    world.settle(worker("second", "jobs", target="app"))
+    annotate(world, "first", "paused", "true")
+    fill(world, "jobs", 3)
+    world.wait_reason("Worker", "second", "Waiting", saying="is Paused")
+    annotate(world, "first", "paused", None)
+    world.wait_ready("Worker", "second")
+
+
+def test_a_target_whose_conversion_webhook_is_down_is_reported(world, kube_proxy):
+    queues(world, "jobs")
+    world.settle(workload("app", 0), worker("jobs", target="app"))
+    words = "conversion webhook for example.com/v1, Kind=App failed: connection refused"
+    with kube_proxy.reply(500, {"message": words}, path="/deployments/app"):
+        fill(world, "jobs", 3)
+        world.wait_reason("Worker", "jobs", "Rejected", saying="conversion webhook", timeout=300)
+    wait_replicas(world, "app", 3)

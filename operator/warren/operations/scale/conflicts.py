@@ -9,7 +9,7 @@ import math
 from dataclasses import dataclass, field
 
 from warren import clock
-from warren.api.conditions import Reason, Verdict
+from warren.api.conditions import Reason, Verdict, ready_condition
 from warren.api.resource import Ref, Resource
 from warren.api.worker import WorkerSpec
 from warren.kube.autoscalers import read_autoscalers
@@ -58,6 +58,12 @@ class Conflicts:
         claimants = filter(None, map(self._context.cache.find, self._claims.workers(workload)))
         oldest = min(claimants, key=lambda claimant: claimant.age, default=worker)
         if oldest.ref != worker.ref and oldest.spec == worker.spec:
+            if (ready := ready_condition(oldest.status)) and ready["status"] != "True":
+                return Verdict(
+                    Reason.WAITING,
+                    f"{oldest.ref} has {workload} with the same spec, and is {ready['reason']}. Read its status, or "
+                    "delete it to let this one take over.",
+                )
             # A rename under Helm or Argo CD deletes the old Worker only once the new one is Ready.
             return Verdict(
                 Reason.READY, f"{oldest.ref} scales {workload} with the same spec. This one takes over when it goes."
