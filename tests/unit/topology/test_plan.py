@@ -7,7 +7,7 @@ from warren.api.resource import FINALIZER
 from warren.broker.snapshot import may_change_bindings, queues_moved
 from warren.topology.claims.desired_state import DesiredState
 from warren.topology.claims.ownership import dead_letter_cycles
-from warren.topology.model.objects import Key, Snapshot
+from warren.topology.model.objects import Entity, Key, Snapshot
 from warren.topology.model.progress import Progress
 from warren.topology.model.records import Location, Record
 from warren.topology.model.steps import Bind, Declare, PutPolicy
@@ -139,6 +139,16 @@ def test_leaving_at_least_once(edit, set_aside, waited, moves):
         )
         == moves
     )
+
+
+def test_a_queue_that_holds_dead_letters_by_its_arguments_alone_keeps_them():
+    keys = {**KEEPS, **ROUTED, "dead-letter-exchange": "", "dead-letter-routing-key": "dead"}
+    found = Entity(Q, "quorum", {f"x-{key}": value for key, value in keys.items()})
+    dead = Entity(Key("queue", "dead"), "quorum")
+    snapshot = Snapshot({Q: found, dead.key: dead}, set_aside={"q": 1})
+    queue = parsed("Queue", "q", overflow="drop-head", deadLetter={"exchange": "", "routingKey": "dead"})
+    result = simulated(claims(queue), snapshot)
+    assert result.steps == () and "Leaving at-least-once" in result.outcomes[queue.ref].verdict.message
 
 
 def test_a_classic_queue_gets_its_overflow_before_its_limit():

@@ -29,13 +29,13 @@ class Transitions:
 
 def _would_drop_held_dead_letters(state: DesiredState, wanted: DesiredEntity, found: Entity) -> bool:
     effects = state.effects
-    present = effects.policy(found)
-    if not present or present.definition == wanted.definition:
+    present = policy.definition if (policy := effects.policy(found)) else {}
+    if present == wanted.definition:
         return False
     if not wanted.definition and not state.shared_policies.ours(found.key):
         return False
     after = wanted.definition or (other.definition if (other := effects.foreign(found)) else {})
-    return effects.holds_dead_letters(found, present.definition) and not effects.holds_dead_letters(found, after)
+    return effects.holds_dead_letters(found, present) and not effects.holds_dead_letters(found, after)
 
 
 def _wait_for_held_dead_letters(state: DesiredState, key: Key, waited: float) -> Verdict | None:
