@@ -32,6 +32,7 @@ _COLUMNS = (
     "exclusive",
     "internal",
     "policy",
+    "operator_policy",
     "state",
     "members",
 )
@@ -53,6 +54,7 @@ def _entity(key: Key, row: Json) -> Entity:
         durable=row["durable"] is True,
         exclusive=row.get("exclusive") is True,
         policy=sys.intern(row["policy"]) if row.get("policy") else None,
+        operator_policy=sys.intern(row["operator_policy"]) if row.get("operator_policy") else None,
         auto_delete=row.get("auto_delete") is True,
         running=not is_stopped(row),
         members=len(row.get("members") or ()) if row["type"] == "quorum" else 0,

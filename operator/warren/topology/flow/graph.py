@@ -138,7 +138,7 @@ class Flow:
         """Most queues of a vhost have the same settings as many others."""
         policy = self._policy(queue)
         imposed = (each.policy.name for each in self._operator_policies.matching(queue))
-        alike = (queue.type, policy and policy.name, repr(queue.arguments), *imposed)
+        alike = (queue.type, policy and policy.name, repr(queue.arguments), queue.operator_policy, *imposed)
         if alike not in self._shared_settings:
             self._shared_settings[alike] = queue_settings(self._effects, queue, policy)
         return self._shared_settings[alike]

@@ -45,6 +45,8 @@ class Entity:
     """The replicas of a quorum queue. 0 for other types, and where RabbitMQ does not tell."""
     auto_delete: bool = False
     exclusive: bool = False
+    operator_policy: str | None = field(default=None, compare=False)
+    """As newer versions of RabbitMQ report it. It only breaks a tie."""
 
     @property
     def lasting(self) -> bool:

@@ -38,6 +38,12 @@ def describe(key: str, value: Any) -> str:
     return f"{key}{field} is {'unset' if value is None else shown}"
 
 
+def acting_overflow(queue: Entity, overflow: Any) -> str:
+    """A quorum queue lacks `reject-publish-dlx`, and takes it for `drop-head`."""
+    lacking = (queue.type, overflow) == ("quorum", "reject-publish-dlx")
+    return "drop-head" if overflow is None or lacking else str(overflow)
+
+
 def _merge(key: str, present: Value, other: Value, wins: Wins | None) -> Value:
     """`present` comes from a policy, and `other` from an operator policy or an argument."""
     if other.value is None or present.value is None:
@@ -84,7 +90,10 @@ class Effects:
         return _first_that_applies(self._foreign.matching(entity), entity)
 
     def operator_policy(self, entity: Entity) -> Policy | None:
-        return _first_that_applies(self._operator.matching(entity), entity)
+        matches = self._operator.matching(entity)
+        if len(matches) > 1:  # RabbitMQ breaks a tie as it likes.
+            matches.sort(key=lambda each: (-each.policy.priority, each.policy.name != entity.operator_policy))
+        return _first_that_applies(matches, entity)
 
     def in_doubt(self, entity: Entity, *, operator: bool) -> Match | None:
         """The operator policy, or else foreign policy, that applies if its pattern matches, which is not known."""

@@ -285,3 +285,10 @@ def test_dead_letters_are_followed_through_a_shovel(to, lost):
     things = TO_DLQ, queue("dlq"), queue("kept"), bind("amq.direct", "kept", "good"), shovel("dlq", **to)
     assert [risk.reason for risk in findings(*things, of=SHOVEL)] == ["ShovelUnroutable"] * lost
     assert [risk.reason for risk in findings(*things)] == ["DeadLettersDiscarded"] * lost
+
+
+@pytest.mark.parametrize(("reported", "expected"), [("rules", ["DeadLettersDiscarded"]), ("members", [])])
+def test_of_two_operator_policies_that_tie_the_reported_one_counts(reported, expected):
+    tied = imposed(".*", message_ttl=1000), replace(imposed(".*", target_group_size=3), name="members")
+    dead_letters = replace(queue("dlq", "quorum"), operator_policy=reported)
+    assert [risk.reason for risk in findings(TO_DLQ, dead_letters, *tied)] == expected
