@@ -40,6 +40,10 @@ class RiskReason(StrEnum):
     QUEUE_EXPIRES = "QueueExpires"
     """`expires` applies, or the queue is auto-delete and its Worker may scale to zero. RabbitMQ deletes the unused
     queue with its messages, and Warren makes it again, empty. Remove `expires`, or keep a consumer running."""
+    OVER_LENGTH_LIMIT = "OverLengthLimit"
+    """A classic queue holds more than its `maxLength` or `maxBytes`. If its node restarts, RabbitMQ drops the oldest
+    messages beyond that, whatever the `overflow`, and they may reach no dead-letter queue. Raise the limit until
+    consumers have caught up, or use a quorum queue."""
     ENDLESS_REDELIVERY = "EndlessRedelivery"
     """Messages come back more often than the delivery limit allows, as after `basic.nack` on RabbitMQ 4.3, or more than
     20 times each on a queue with no limit. [Make failures count](queue.md#make-failures-count)."""

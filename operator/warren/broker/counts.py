@@ -13,7 +13,7 @@ from warren.topology.flow.symptoms import Counts
 MOST_READ_BY_NAME = 20
 _COUNTERS = ("publish", "deliver_get", "redeliver", "ack")
 _PRIORITIES = ("messages_ready_high", "messages_ready_normal")
-_COLUMNS = ("name", "messages_dlx", *_PRIORITIES, *(f"message_stats.{counter}" for counter in _COUNTERS))
+_COLUMNS = ("name", "messages_dlx", "message_bytes", *_PRIORITIES, *(f"message_stats.{each}" for each in _COUNTERS))
 
 
 def _count(row: object, key: str) -> int:
@@ -42,6 +42,9 @@ async def read_counts(
         stats = row.get("message_stats")
         dead = held.get(name, _count(row, "messages_dlx"))
         published, delivered, redelivered, acknowledged = (_count(stats, counter) for counter in _COUNTERS)
+        size = _count(row, "message_bytes")
         mixed = all(_count(row, priority) for priority in _PRIORITIES)
-        counts[name] = Counts(depth.messages, depth.ready, dead, published, delivered, redelivered, acknowledged, mixed)
+        counts[name] = Counts(
+            depth.messages, depth.ready, dead, published, delivered, redelivered, acknowledged, mixed, size
+        )
     return counts

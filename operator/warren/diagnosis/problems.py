@@ -19,6 +19,7 @@ _QUEUE_UNUSABLE = {*Reason, CauseReason.QUEUE_DOWN, State.MISSING}
 _BY_ITSELF: Mapping[str, Collection[str]] = {
     Reason.WAITING: {CauseReason.QUEUE_DOWN},
     RiskReason.ENDLESS_REDELIVERY: FAILING,
+    RiskReason.OVER_LENGTH_LIMIT: {CauseReason.QUEUE_FULL},
     CauseReason.PODS_NOT_STARTING: set(Reason) - {Reason.ROLLOUT_FAILED},
     Reason.ROLLOUT_FAILED: {CauseReason.PODS_NOT_STARTING},
 }

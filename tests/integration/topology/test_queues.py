@@ -116,13 +116,21 @@ def test_every_field_changes_on_a_queue_with_messages_and_a_consumer(watched, pr
 
 
 @on_versions()
-def test_a_new_limit_on_a_classic_queue_keeps_its_backlog(world):
+def test_a_new_limit_on_a_classic_queue_keeps_its_backlog_and_says_that_a_restart_would_not(world):
     world.settle(queue(type="classic", overflow="drop-head", deadLetter={"enabled": False}))
     sent = fill(world, "jobs", 20)
     world.settle(queue(type="classic", maxLength=5, deadLetter={"enabled": False}))
     with pytest.raises(Nacked):
         world.amqp.publish("jobs")
+
+    def risk():
+        return (world.condition("Queue", "jobs", type="AtRisk") or {}).get("message", "")
+
+    eventually(lambda: "It holds more than max-length 5" in risk())
+    world.settle(queue(type="classic", maxBytes=5, deadLetter={"enabled": False}))
+    eventually(lambda: "It holds more than max-length-bytes 5" in risk())
     assert texts(world, "jobs", 20) == sent
+    eventually(lambda: not risk())
 
 
 @on_versions()

@@ -112,6 +112,13 @@ def test_a_queue_is_shown_with_the_workers_that_follow_it(follows, shown):
             id="a loop that is a risk too",
         ),
         pytest.param(
+            [made("Queue", "q", conditions=at_risk("OverLengthLimit: It holds more."))],
+            {"queues": [queue(samples=traffic(9, 1, arrive=2, finish=2), type="classic", max_length=5)]},
+            ("Queue", "QueueFull"),
+            1,
+            id="a classic queue over its limit",
+        ),
+        pytest.param(
             [made("Queue", "q", reason="Waiting"), worker(reason="DepthUnknown")],
             {"queues": [queue(running=False)]},
             ("Queue", "QueueDown"),

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from warren.api import versions
 from warren.topology.model.objects import Entity, Policy
-from warren.topology.policies.effective import Effects
+from warren.topology.policies.effective import Effects, acting_overflow
 
 RABBITMQ_DEFAULT = "RabbitMQ's default"
 # RabbitMQ 3.13 has no word for unlimited, so people write a huge number.
@@ -53,6 +53,7 @@ class QueueSettings:
     """In seconds, and 0 without delayed retries."""
     consumable: bool = True
     """False for a stream, which no message leaves by being consumed or rejected."""
+    is_classic: bool = False
 
     @property
     def refuses_when_full(self) -> bool:
@@ -110,7 +111,8 @@ def queue_settings(effects: Effects, queue: Entity, policy: Policy | None) -> Qu
         delivery_limit=limit if limit and 0 <= int(limit.value) < AS_GOOD_AS_UNLIMITED else None,
         message_ttl=setting("message-ttl"),
         length_limits=tuple(filter(None, (setting("max-length"), setting("max-length-bytes")))),
-        overflow=text("overflow") or "drop-head",
+        overflow=acting_overflow(queue, text("overflow")),
         expires=setting("expires"),
         longest_retry_delay=int(delay.value) / 1000 if delay else 0.0,
+        is_classic=queue.type == "classic",
     )

@@ -1,4 +1,4 @@
-"""The risks that only a queue's counts show, over time: dead letters that stay held, and messages that loop."""
+"""The risks that only a queue's counts show: dead letters that stay held, messages that loop, and too many of them."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
@@ -30,6 +30,8 @@ class Counts(NamedTuple):
     acknowledged: int = 0
     mixes_priorities: bool = False
     """It has ready messages of both high and normal priority."""
+    size: int = 0
+    """The bytes in the bodies of all its messages."""
 
     @property
     def in_hand(self) -> int:
@@ -128,8 +130,22 @@ def of_wait_queue(name: str, history: History, settings: QueueSettings, version:
     return [Risk(RiskReason.DEAD_LETTERS_HELD, message)]
 
 
+def _over_a_limit(counts: Counts, settings: QueueSettings) -> list[Risk]:
+    """A classic queue starts with `drop-head`, and applies its limits before it reads its `overflow`."""
+    has = {"max-length": counts.messages, "max-length-bytes": counts.size}
+    return [
+        Risk(
+            RiskReason.OVER_LENGTH_LIMIT,
+            f"It holds more than {limit}. If its node restarts, RabbitMQ drops the oldest messages beyond that, "
+            "whatever the overflow. Raise the limit until consumers have caught up, or use a quorum queue.",
+        )
+        for limit in settings.length_limits
+        if settings.is_classic and settings.refuses_when_full and has[limit.key] > int(limit.value)
+    ]
+
+
 def symptoms(history: History, settings: QueueSettings, version: Version, now: float) -> list[Risk]:
-    found = []
+    found = _over_a_limit(history.last, settings)
     if history.is_stuck(now):
         found.append(
             Risk(

@@ -67,3 +67,21 @@ def test_messages_that_wait_for_a_retry_are_not_held():
 
 def test_dead_letters_that_a_busy_queue_has_on_their_way_are_not_held():
     assert not any(reasons(lambda t: Counts(40, 0, held=1 + t % 35), 600))
+
+
+@pytest.mark.parametrize(
+    ("is_classic", "overflow", "key", "most", "found"),
+    [
+        (True, "reject-publish", "max-length", 9, ["OverLengthLimit"]),
+        (True, "reject-publish-dlx", "max-length-bytes", 499, ["OverLengthLimit"]),
+        (True, "reject-publish", "max-length", 10, []),
+        (True, "reject-publish", "max-length-bytes", 500, []),
+        (True, "drop-head", "max-length", 9, []),
+        (False, "reject-publish", "max-length", 9, []),
+    ],
+)
+def test_a_classic_queue_over_its_limit_is_found_with_its_unacknowledged_messages(
+    is_classic, overflow, key, most, found
+):
+    settings = QueueSettings(length_limits=(Setting(key, most, "policy"),), overflow=overflow, is_classic=is_classic)
+    assert reasons(lambda _: Counts(10, 8, size=500), 0, settings) == [found]
