@@ -30,7 +30,9 @@ class Reason(StrEnum):
     The queue is not running or is [half made](promises.md#half-made-queues), a write failed or timed out, or drift is
     being repaired. Check RabbitMQ's nodes.
 
-    A Worker's Jobs do not start. See their pods."""
+    A Worker's Jobs do not start. See their pods.
+
+    For 20 s, the API server has failed on a Worker's workload or a Broker's Secret. The message quotes the error."""
     DEPTH_UNKNOWN = "DepthUnknown"
     """For 5 s, a Worker's queue has had no leader or no counts, or the list has failed. The count is not lowered."""
     LINK_DOWN = "LinkDown"

@@ -1,5 +1,7 @@
 """What talking to Kubernetes can raise."""
 
+# A failure that may pass by itself shows in a status once it has lasted this long.
+LASTING_SECONDS = 20.0
 NO_REPLICAS_FIELD = "the spec replicas field"
 # The API server answers these with 500, though the fault is not its own, and lasts until somebody mends it.
 _NOT_ITS_FAULT = ("failed calling webhook", "conversion webhook for", NO_REPLICAS_FIELD)

@@ -1,5 +1,7 @@
 """Nothing that goes wrong with the broker, the network or the operator lowers a count."""
 
+import pytest
+
 from tests.support import eventually, stays
 from tests.support.scaling import (
     DELAY,
@@ -174,3 +176,17 @@ def test_jobs_that_end_while_the_broker_is_cut_off_are_not_started_again(memory,
             consumer.next().ack()
             end_job(world, name, "Complete")
         stays(lambda: len(jobs()) == 2, 60)
+
+
+@pytest.mark.parametrize("method", ["GET", "PATCH"])
+def test_a_target_that_keeps_failing_is_reported_and_a_short_failure_is_not(memory, world, kube_proxy, method):
+    queues(world, "jobs")
+    world.settle(workload("app", 0), worker("jobs", target="app"))
+    with kube_proxy.reply(503, {"message": "no backend"}, method=method, path="/deployments/app/scale"):
+        memory.time.sleep(2)
+        fill(world, "jobs", 3)
+        memory.time.sleep(5)
+        assert world.condition("Worker", "jobs")["status"] == "True"
+        world.wait_reason("Worker", "jobs", "Waiting", saying="no backend", timeout=300)
+    wait_replicas(world, "app", 3)
+    world.wait_ready("Worker", "jobs")

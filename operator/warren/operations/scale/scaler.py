@@ -11,6 +11,7 @@ from warren.api.resource import PAUSED, Ref, Resource
 from warren.api.risks import Risk, RiskReason
 from warren.api.worker import WorkerSpec, grace_period
 from warren.kube.deployments import Deployment
+from warren.kube.errors import LASTING_SECONDS, KubeError
 from warren.kube.workloads import Scale, replicas_writer
 from warren.operations.scale.conflicts import Conflicts, workload_of
 from warren.operations.scale.context import Context, Reports
@@ -65,12 +66,26 @@ class Scaler:
         self._conflicts_as_of = clock.monotonic()
         self._known_at = clock.monotonic()
         self._overwrite_reported_at = self._marked_at = -math.inf
+        self._failing_since = math.inf
         self._busy_pods: int | None = None
         recorded = {risk.reason: risk for risk in recorded_risks(reporter.worker.status)}
         self._subscriptions = Subscriptions(recorded.get(RiskReason.AUTO_ACK))
 
     async def run(self, worker: Resource[WorkerSpec], workers: int) -> float:
         """Returns the seconds until the next run, unless something changes. `workers` counts all Workers."""
+        started = clock.monotonic()
+        try:
+            delay = await self._run(worker, workers)
+        except KubeError as error:
+            self._failing_since = min(self._failing_since, started)
+            if clock.monotonic() - self._failing_since >= LASTING_SECONDS:
+                message = f"Warren cannot scale {workload_of(worker)}, since the API server keeps failing: {error}"
+                self.reporter.status(Verdict(Reason.WAITING, message), self._last_scale)
+            raise
+        self._failing_since = math.inf
+        return delay
+
+    async def _run(self, worker: Resource[WorkerSpec], workers: int) -> float:
         self.reporter.worker, spec = worker, worker.spec
         if spec is None:
             return self._leave_alone(invalid(worker))
