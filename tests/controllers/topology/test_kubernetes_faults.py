@@ -75,3 +75,15 @@ def test_a_resource_stored_under_a_laxer_schema_is_invalid_and_harms_nothing(wor
     world.delete("Queue", "jobs")
     world.wait_gone("Queue", "jobs")
     assert policy_of(world, "jobs")
+
+
+def test_a_secret_that_keeps_failing_after_a_restart_is_reported(memory, world, kube_proxy):
+    world.settle(resource("Queue", "jobs"))
+    world.operator.stop()
+    with kube_proxy.reply(500, {"message": "failed to decrypt DEK"}, path="/secrets/"):
+        world.operator.start()
+        memory.time.sleep(5)
+        assert world.condition("Queue", "jobs")["status"] == "True"
+        world.wait_reason("Broker", "default", "Waiting", saying="decrypt", timeout=300)
+        world.wait_reason("Queue", "jobs", "BrokerUnavailable")
+    world.wait_ready("Queue", "jobs")

@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import math
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any
@@ -21,7 +22,7 @@ from warren.broker.identity import identify
 from warren.broker.management import WRITE_SECONDS, Management
 from warren.kube import endpoints
 from warren.kube.client import Kube, path
-from warren.kube.errors import KubeError
+from warren.kube.errors import LASTING_SECONDS, KubeError
 from warren.kube.secrets import Missing
 from warren.operations.brokers import Connection
 from warren.operations.gather import allow_list, members
@@ -50,6 +51,8 @@ class _State:
     address: object = None
     failures: int = 0
     checked_at: float = 0.0
+    unread_since: float = math.inf
+    """Since when the API server has failed to give its Secrets, with no connection to go on with."""
 
 
 class BrokerController:
@@ -232,6 +235,7 @@ class BrokerController:
     async def _connect(self, broker: Resource[BrokerSpec], state: _State) -> tuple[Connection | None, Verdict]:
         if broker.spec is None:
             return None, invalid(broker)
+        unread_since, state.unread_since = min(state.unread_since, clock.monotonic()), math.inf
         try:
             endpoint = await self._endpoint(broker, state)
             if state.management is None or state.management.endpoint != endpoint:
@@ -241,6 +245,11 @@ class BrokerController:
             identity = await identify(
                 state.management, sorted((*CHECK_SECONDS, seconds(broker.spec.resync_interval)))[1]
             )
+        except KubeError as error:
+            state.unread_since = unread_since
+            if clock.monotonic() - unread_since < LASTING_SECONDS:
+                raise
+            return None, Verdict(Reason.WAITING, f"The API server keeps failing on what this Broker names: {error}")
         except Missing as error:
             return None, Verdict(Reason.SECRET_MISSING, str(error))
         except BrokerError as error:
