@@ -111,6 +111,15 @@ def test_selection_reaches_past_the_prefetch(world):
     holds(world, jobs_dlq=MESSAGES)
 
 
+def test_a_replay_of_the_first_dead_letter_does_not_read_all_the_others(world):
+    world.settle(resource("Queue", "jobs"))
+    world.amqp.publish_many("jobs", numbers(50), expiration="0")
+    holds(world, jobs_dlq=50)
+    warren(world, "dlq", "replay", "jobs", "--limit", "1")
+    holds(world, jobs=1, jobs_dlq=49)
+    assert not any(message.method.redelivered for message in world.amqp.drain("jobs.dlq"))
+
+
 def test_a_replay_ends_when_its_messages_fail_again_at_once(world):
     world.settle(resource("Queue", "jobs"))
     bury(world, numbers(300))

@@ -13,7 +13,7 @@ from typing import Self
 
 from warren.api.versions import REPLY_TO_AS_ADDRESS
 from warren.messages.amqp10 import codec
-from warren.messages.headers import SENT_TIME, Edit
+from warren.messages.headers import DELIVERY_COUNTS, SENT_TIME, Edit
 
 
 class Section(IntEnum):
@@ -92,8 +92,12 @@ class Sections:
 
     @property
     def is_redelivered(self) -> bool:
-        """By the header's `first-acquirer`. A count among the annotations may be a copy that its publisher made."""
-        return not codec.scalar(codec.fields(self.value(Section.HEADER), 4)[3])
+        """Whether a quorum queue has delivered it before.
+
+        That takes two signs: a publisher may have copied a count, and no dead letter has `first-acquirer`.
+        """
+        is_counted = not DELIVERY_COUNTS.isdisjoint(self.annotations)
+        return is_counted and not codec.scalar(codec.fields(self.value(Section.HEADER), 4)[3])
 
     @property
     def bare(self) -> bytes:
