@@ -175,7 +175,7 @@ class Tasks:
             self.forget(looks)
         task.state, task.text = State.WAITING, f"Waiting for other work on {queue.name}"
         async with self._turns[task.queue]:
-            task.state = State.RUNNING
+            task.state, task.text = State.RUNNING, "Connecting"
             yield
 
     async def keep_tidy(self) -> None:
