@@ -20,7 +20,8 @@ class RiskReason(StrEnum):
     queue. Unless it is still running, run it again. Until then, do not delete anything named `warren.replace.*`."""
     DEAD_LETTERS_UNROUTABLE = "DeadLettersUnroutable"
     """Dead letters reach no queue: the exchange is missing, or no binding matches their key. A quorum queue with
-    `at-least-once` holds them, and any other queue drops them. Bind a queue, or correct `deadLetter`."""
+    `at-least-once` holds them, and any other queue drops them. Bind a queue, or correct `deadLetter`. On an Exchange,
+    its `alternateExchange` leads to no queue."""
     DEAD_LETTER_CYCLE = "DeadLetterCycle"
     """Dead letters come back to their queue with no rejection on the way, and reaching a delivery limit is none.
     RabbitMQ drops them, or with `at-least-once` holds them for ever. Use `retry.delays`, or end the route in a queue
@@ -48,13 +49,13 @@ class RiskReason(StrEnum):
     """Messages come back more often than the delivery limit allows, as after `basic.nack` on RabbitMQ 4.3, or more than
     20 times each on a queue with no limit. [Make failures count](queue.md#make-failures-count)."""
     SHOVEL_UNROUTABLE = "ShovelUnroutable"
-    """A Shovel's destination in its own vhost reaches no queue, so the messages that it acknowledges are lost. Bind a
-    queue, or correct `destination`."""
+    """A Shovel's destination in its own vhost reaches no queue, so the messages that it acknowledges are lost, or it
+    is an internal exchange, which refuses them. Bind a queue, or correct `destination`."""
     SHOVEL_DISCARDS = "ShovelDiscards"
     """A link's destination refuses messages when it is full, and the source may drop or dead-letter what comes back.
     Before RabbitMQ 4.3, each return counts towards a quorum queue's delivery limit. Give the source `deliveryLimit:
     -1`, or remove the length limit. Warren cannot see a source on another broker, so accept the risk once that has no
-    limit."""
+    limit. Or a Shovel reads a stream, and skips to its end each time that it connects. Have it read a quorum queue."""
     LINK_DUPLICATES = "LinkDuplicates"
     """A link reaches several queues, of which one refuses messages when it is full, and each refusal gives the others
     another copy. Or shovels form a loop. Remove the length limit, give that queue `overflow: drop-head`, or break the

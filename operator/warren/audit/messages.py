@@ -10,7 +10,6 @@ from warren.audit.reasons import Fault
 from warren.topology.flow.findings import Findings
 from warren.topology.flow.graph import Flow
 from warren.topology.flow.losses import Intent
-from warren.topology.flow.routing import routes_as
 from warren.topology.flow.settings import Death
 from warren.topology.flow.shovels import Shovel
 from warren.topology.model.objects import Entity, Key
@@ -62,24 +61,14 @@ def _has_its_ends(flow: Flow, shovel: Shovel) -> bool:
     return all(flow.snapshot.has(end) for end in (shovel.source, shovel.destination) if end and end.name)
 
 
-def _takes_everything(flow: Flow, exchange: Entity) -> bool:
-    bindings = flow.router.bindings_of(exchange.key.name)
-    match routes_as(exchange):
-        case "direct":
-            return False
-        case "topic":
-            return any(set(each.routing_key.split(".")) == {"#"} for each in bindings)
-        case "headers":
-            return any(each.arguments in ({}, {"x-match": "all"}) for each in bindings)
-    return bool(bindings)
-
-
 def _of_exchange(flow: Flow, findings: Findings, exchange: Entity) -> Iterator[Fault]:
     key, name = exchange.key, exchange.key.name
     if not name or is_warrens_exchange(name):
         return
-    has_use_for_alternate = not _takes_everything(flow, exchange)
+    has_use_for_alternate = not flow.router.takes_everything(exchange)
     for fault in _of_the_model(findings, key):
+        if fault.reason is reasons.DEAD_LETTERS_UNROUTABLE:
+            continue  # An audit has a reason of its own for this.
         if has_use_for_alternate or fault.reason is not reasons.DEAD_LETTERS_DISCARDED:
             yield fault
     route, alternate = flow.unroutable(exchange), flow.alternate(exchange)

@@ -256,9 +256,28 @@ def writes_to_policy_of(name, vhost, *resources):
     return list(written).count(policy)
 
 
+@pytest.mark.parametrize(("keys", "expected"), [(["job"], ["DeadLettersUnroutable"]), (["job", "work"], [])])
+def test_a_federated_queue_dead_letters_what_its_link_brings_under_its_own_name(keys, expected):
+    spec = {"type": "classic", "deadLetter": {"exchange": "failures"}, "extraPolicy": {"federation-upstream": "up"}}
+    exchanges = exchange("jobs", "direct"), exchange("failures", "direct")
+    vhost = Vhost(upstream(), *exchanges, queue("work", "jobs", "job", **spec), queue("dead", "failures", *keys))
+    assert vhost.verdict("work").reason is Reason.READY
+    assert vhost.risks("work") == expected
+
+
 def test_a_second_federated_exchange_leaves_the_first_ones_policy_alone():
     vhost = Vhost(upstream(), federated("one"))
     assert writes_to_policy_of("one", vhost, federated("two")) == 0 and vhost.verdict("two").ready
+
+
+@pytest.mark.parametrize(("offset", "skips"), [(None, True), ("next", True), ("last", True), ("first", False)])
+def test_a_shovel_from_a_stream_skips_what_comes_while_it_is_down(offset, skips):
+    extra = {"extra": {"src-consumer-args": {"x-stream-offset": offset}}} if offset else {}
+    vhost = Vhost(queue("events", type="stream"), queue("b"), shovel("events", "b", **extra))
+    assert vhost.snapshot.has(S) is not skips
+    assert ("skips" in vhost.verdict("s").message) is skips
+    vhost.apply(shovel("events", "b", metadata=accepting("ShovelDiscards"), **extra))
+    assert vhost.snapshot.has(S)
 
 
 def test_an_exchange_is_federated_only_once_it_is_bound_and_its_upstream_exists():
@@ -327,6 +346,13 @@ def test_an_edit_that_would_drop_an_old_links_buffer_is_held_until_that_is_accep
         assert released.verdict(name).ready
 
 
+def test_an_exchange_is_at_risk_while_its_alternate_exchange_leads_to_no_queue():
+    vhost = Vhost(exchange("x", alternateExchange="rest"), exchange("rest", "fanout"))
+    assert vhost.risks("x") == ["DeadLettersUnroutable"]
+    vhost.apply(queue("kept", "rest"))
+    assert vhost.risks("x") == []
+
+
 def test_a_link_that_is_down_has_no_buffer_to_drop_so_its_upstream_may_be_mended(released):
     released.set_link(UP, states=("down",) * 2, stopped=frozenset({"exchange 'orders.one'", "exchange 'orders.two'"}))
     assert not released.apply().steps
@@ -365,6 +391,14 @@ def test_a_link_that_stays_missing_is_told_of_and_started_by_a_write_of_its_poli
     assert plan.timed == {Key("exchange", "two")}
     (fault,) = plan.state.objects[UP].faults(snapshot)
     assert fault.reason is Reason.LINK_DOWN and "no link for the exchange 'two'" in fault.message
+
+
+@pytest.mark.parametrize("internal", [True, False])
+def test_a_shovel_to_an_internal_exchange_is_held(internal):
+    ends = queue("a"), exchange("x", "fanout", internal=internal), queue("b", "x")
+    vhost = Vhost(*ends, shovel("a", {"exchange": "x"}))
+    assert vhost.snapshot.has(S) is not internal
+    assert ("is internal" in vhost.verdict("s").message) is internal
 
 
 def test_plan_expects_a_link_for_an_exchange_that_it_would_federate():

@@ -56,7 +56,14 @@ class Findings:
         return settings.refuses_when_full and any(depth >= length for length in lengths)
 
     def _of_exchange(self, exchange: Entity) -> Iterator[Finding]:
-        if (route := self.flow.unroutable(exchange)) and (found := self._losses.on(route, None)):
+        route = self.flow.unroutable(exchange)
+        if route and route.nowhere and not self.flow.router.takes_everything(exchange):
+            message = (
+                f"Messages that match none of its bindings reach no queue through {self.flow.alternate(exchange)!r}, "
+                "so RabbitMQ drops them."
+            )
+            yield Finding(RiskReason.DEAD_LETTERS_UNROUTABLE, message, "Bind a queue to it, or use unroutableQueue")
+        elif route and (found := self._losses.on(route, None)):
             yield _discarded("Messages that match none of its bindings", found)
 
     def _of_queue(self, queue: Entity) -> Iterator[Finding]:

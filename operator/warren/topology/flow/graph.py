@@ -16,6 +16,7 @@ from warren.api.policy_keys import Version
 from warren.topology.flow.routing import LAST_EXCHANGE, LAST_QUEUE, LAST_REASON, Route, Router, routes_as
 from warren.topology.flow.settings import Death, QueueSettings, queue_settings
 from warren.topology.flow.shovels import Shovel
+from warren.topology.kinds.federation import federated
 from warren.topology.kinds.links import SHOVEL, Link
 from warren.topology.model.objects import Binding, Entity, Key, Policy, Snapshot, canonical
 from warren.topology.policies.effective import Effects
@@ -227,12 +228,13 @@ class Flow:
 
     @cached_property
     def _addressed_by_name(self) -> set[str | None]:
-        """The queues that a shovel or another queue's dead letters reach through the default exchange."""
+        """The queues that a link or another queue's dead letters reach through the default exchange."""
         queues = (self.settings(key.name) for key in self.snapshot.entities if key.kind == "queue")
         ends = (shovel.destination for shovel in self.shovels.values())
         return {
             *(settings.dead_letter_key for settings in queues if settings.dead_letter_exchange == ""),
             *(end.name for end in ends if end and end.kind == "queue"),
+            *(key.name for key in federated(self.snapshot) if key.kind == "queue"),
         }
 
     def _known_keys(self, queue: str, *, look_back: bool = True) -> list[str | None]:

@@ -75,10 +75,23 @@ class LinkFindings:
         return self._found[key]
 
     def _of_shovel(self, link: Key, shovel: Shovel) -> Iterator[LinkFinding]:
+        source = self._flow.snapshot.entities.get(shovel.source) if shovel.source else None
+        if source and source.type == "stream" and shovel.starts_at_the_end:
+            message = (
+                f"The shovel starts at the end of the stream {source.key.name!r} each time that it connects, and so "
+                "skips what it has not yet passed on."
+            )
+            yield LinkFinding(link, Finding(RiskReason.SHOVEL_DISCARDS, message, "Have it read a quorum queue"), None)
         keys = self._flow.keys_into(shovel)
         published = list(dict.fromkeys(filter(None, map(shovel.publishes, keys))))
         if not published:
             return
+        if (entry := self._flow.router.exchange(published[0][0])) and entry.internal:
+            message = (
+                f"The {entry.key} is internal, so the shovel fails at each message and starts again. Each failure "
+                "counts towards the delivery limit of all the messages that it has taken."
+            )
+            yield LinkFinding(link, Finding(RiskReason.SHOVEL_UNROUTABLE, message, "Correct destination"), None)
         for exchange, key in published:
             if self._flow.router.follow(exchange, key, {}).nowhere:
                 yield LinkFinding(link, self._unroutable(shovel, key), key)

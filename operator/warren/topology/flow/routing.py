@@ -185,6 +185,17 @@ class Router:
     def bindings_of(self, exchange: str) -> list[Binding]:
         return self._bindings.get(exchange, [])
 
+    def takes_everything(self, exchange: Entity) -> bool:
+        bindings = self.bindings_of(exchange.key.name)
+        match routes_as(exchange):
+            case "direct":
+                return False
+            case "topic":
+                return any(set(each.routing_key.split(".")) == {"#"} for each in bindings)
+            case "headers":
+                return any(each.arguments in ({}, {"x-match": "all"}) for each in bindings)
+        return bool(bindings)
+
     def route(self, exchange: str, key: str, headers: Json) -> Route:
         """The way of a message whose key and headers are all known."""
         return self._walk(exchange, _Message.known(key, headers))

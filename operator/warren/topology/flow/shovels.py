@@ -28,6 +28,8 @@ class Shovel(NamedTuple):
     confirms: bool = True
     """Whether it acknowledges a message only once the destination has confirmed it."""
     has_temporary_queue: bool = False
+    starts_at_the_end: bool = True
+    """Of a stream, each time that it connects. RabbitMQ keeps no offset for it."""
 
     @classmethod
     def of(cls, name: str, vhost: str, value: Json) -> Self:
@@ -45,7 +47,10 @@ class Shovel(NamedTuple):
             return None if exchange is None else Key("exchange", exchange)
 
         ends = end("src"), text("src-exchange-key"), end("dest"), text("dest-exchange-key")
-        return cls(name, *ends, text("ack-mode") in (None, "on-confirm"), "src-exchange" in value)
+        arguments = value.get("src-consumer-args")
+        offset = arguments.get("x-stream-offset") if isinstance(arguments, dict) else None
+        confirms = text("ack-mode") in (None, "on-confirm")
+        return cls(name, *ends, confirms, "src-exchange" in value, offset in (None, "next", "last"))
 
     def publishes(self, key: str | None) -> tuple[str, str | None] | None:
         """The exchange and the key with which it passes on a message that has this key. None if that is elsewhere."""
