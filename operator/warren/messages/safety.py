@@ -150,6 +150,17 @@ def check_size_limit(queue: QueueSettings) -> Hazard | None:
     return None
 
 
+def _check_delayed(queue: QueueSettings) -> Hazard | None:
+    """Delayed messages count towards the length limit, and `free_slots` cannot see them."""
+    if _discards_when_full(queue) and queue.max_length is not None and queue.retry_delay:
+        return Hazard(
+            Level.FORCE,
+            f"{queue.name!r} delays retries, which count towards its length limit, and its overflow is "
+            f"{queue.overflow}, so filling it discards messages. To be safe, first give it overflow: reject-publish.",
+        )
+    return None
+
+
 def check_expiry(flow: Flow, queue: Entity, key: str | None) -> Hazard | None:
     """Whether messages that merely wait in the queue are lost. `key` is their routing key, if they share one."""
     name, settings = queue.key.name, flow.settings(queue.key.name)
@@ -192,5 +203,6 @@ def check_dead_letter_route(flow: Flow, queue: Entity, key: str | None) -> Hazar
 
 def check_target(flow: Flow, queue: Entity, *, keep_key: bool) -> list[Hazard | None]:
     key = None if keep_key else queue.key.name
-    size = check_size_limit(QueueSettings.of(flow, queue))
+    settings = QueueSettings.of(flow, queue)
+    size = check_size_limit(settings) or _check_delayed(settings)
     return [size, check_expiry(flow, queue, key), check_dead_letter_route(flow, queue, key)]

@@ -126,6 +126,12 @@ def test_a_target_that_can_lose_the_messages_is_asked_about(target, keep_key, sa
     assert [(hazard.level, saying in hazard.message) for hazard in hazards] == ([(Level.ASK, True)] if saying else [])
 
 
+@pytest.mark.parametrize(("overflow", "levels"), [("drop-head", [Level.FORCE]), ("reject-publish", [])])
+def test_the_room_in_a_target_that_delays_retries_is_not_known(overflow, levels):
+    target = vhost({"max-length": 5, "overflow": overflow, "delayed-retry-type": "all", "delayed-retry-min": 1000})
+    assert [hazard.level for hazard in safety.check_target(*target, keep_key=True) if hazard] == levels
+
+
 def test_a_dead_letter_route_that_leads_nowhere_keeps_nothing():
     assert QueueSettings.of(*vhost(KEYED)).keeps_dead_letters
     assert not QueueSettings.of(*vhost(KEYED, bound=[])).keeps_dead_letters
