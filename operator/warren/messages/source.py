@@ -28,7 +28,7 @@ IDLE_SECONDS = 1.0
 STALL_SECONDS = 60.0
 RETURN_SECONDS = 5.0
 _KEPT_PER_CHANNEL = 2000
-_LONG_CONSUMER_TIMEOUT = {"x-consumer-timeout": 24 * 3600 * 1000}
+_LONG_CONSUMER_TIMEOUT_MS = 24 * 3600 * 1000
 
 
 @dataclass(eq=False)
@@ -70,7 +70,8 @@ class Source:
     def __init__(self, amqp: Amqp, queue: QueueSettings, wakeup: Wakeup, *, window: int = WINDOW) -> None:
         self._amqp = amqp
         self.queue = queue.name
-        self._arguments = _LONG_CONSUMER_TIMEOUT if queue.accepts_consumer_timeout else None
+        self._timeout_ms = _LONG_CONSUMER_TIMEOUT_MS if queue.accepts_consumer_timeout else None
+        self._arguments = {"x-consumer-timeout": self._timeout_ms} if self._timeout_ms else None
         self._wakeup = wakeup
         self._max_window = max(1, min(window, WINDOW))
         self._largest = 1

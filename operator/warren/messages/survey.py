@@ -173,7 +173,8 @@ class SurveyingSource(Source):
     async def _survey(self, wanted: int) -> int:
         """Look at one batch. Returns how many messages it had."""
         if self._receiver is None:
-            self._receiver = await Receiver(self._address, self.queue, self._on_failure).open("warren: survey")
+            receiver = Receiver(self._address, self.queue, self._on_failure, self._timeout_ms)
+            self._receiver = await receiver.open("warren: survey")
         if not self._awaited_count:
             self._file.truncate(0)
         taken = await self._receiver.take(min(self.window, self._to_survey) or self._batch_size(wanted))

@@ -85,6 +85,16 @@ def test_a_queue_that_gives_no_message_back_at_once_moves_whole(world, spec):
     ready(world, "old", 1)
 
 
+@on_versions("4.3")
+def test_a_message_of_amqp_1_0_that_waits_its_turn_past_the_consumer_timeout_is_not_copied(world):
+    world.settle(resource("Queue", "old", consumerTimeout="1s"), resource("Queue", "new"))
+    world.amqp.publish_many("old", "abcd")
+    amqp10.publish(world, [rich(1)], queue="old")
+    assert warren_json(world, "move", "old", "new", "--rate", 1)["messages"] == 5
+    ready(world, "new", 5)
+    assert world.amqp.ready("old") == 0
+
+
 def test_messages_that_trouble_a_conversion_move_whole(world):
     world.settle(resource("Queue", "old"), resource("Queue", "new"))
     world.amqp.publish("old", "before", headers=NESTED)

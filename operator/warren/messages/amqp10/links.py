@@ -34,9 +34,13 @@ def exchange_address(exchange: str, key: str | bytes) -> str:
 
 
 class Receiver(Session):
-    def __init__(self, address: Address, queue: str, on_failure: Callable[[BrokerError], None]) -> None:
+    def __init__(
+        self, address: Address, queue: str, on_failure: Callable[[BrokerError], None], timeout_ms: int | None = None
+    ) -> None:
         super().__init__(address, on_failure)
-        self._queue = queue
+        self._source, self._properties = queue_address(queue), NULL
+        if timeout_ms:
+            self._properties = codec.map_of({codec.symbol("rabbitmq:consumer-timeout"): uint(timeout_ms)})
         self._link: Link | None = None
         self._drained = False
         self._parts: list[bytes] = []
@@ -46,7 +50,7 @@ class Receiver(Session):
 
     async def take(self, count: int) -> list[tuple[int, bytes]]:
         """Up to this many of the messages that are ready now, each with the number to settle it by."""
-        link = self._link = self._link or await self._attach(queue_address(self._queue), receiving=True)
+        link = self._link = self._link or await self._attach(self._source, receiving=True, properties=self._properties)
         link.credit, self._drained = count, False
         self._write_flow(link, drain=True)
         await self.until(lambda: self._drained)

@@ -174,13 +174,14 @@ class Session(asyncio.Protocol):
         if self.failure:
             raise self.failure
 
-    async def _attach(self, address: str, *, receiving: bool) -> Link:
+    async def _attach(self, address: str, *, receiving: bool, properties: bytes = NULL) -> Link:
         link = Link(next(handle for handle in range(len(self._links) + 1) if handle not in self._links))
         self._links[link.handle] = link
         source = codec.described(_SOURCE, codec.list_of([codec.string(address)] if receiving else []))
         target = codec.described(_TARGET, codec.list_of([] if receiving else [codec.string(address)]))
         name, role, unsettled = codec.string(f"warren-{link.handle}"), codec.encode(receiving), codec.ubyte(0)
-        self._write(Frame.ATTACH, name, uint(link.handle), role, unsettled, NULL, source, target, NULL, NULL, uint(0))
+        fields = name, uint(link.handle), role, unsettled, NULL, source, target, NULL, NULL, uint(0)
+        self._write(Frame.ATTACH, *fields, *[NULL] * 3, properties)
         await self.until(lambda: link.attached)
         return link
 
