@@ -28,7 +28,8 @@ Faults of different targets overlap. The seed fixes the faults, their order and 
 
 The run leaves its logs in `build/chaos/`, and exits with 1 unless:
 
-- each confirmed id was acknowledged by a consumer or is in a queue where a user would look for it;
+- each confirmed id was acknowledged by a consumer or is in a queue where a user would look for it. A search of all
+  queues then tells one that is stranded from one that is lost;
 - each quorum queue still has the random id that it got at its creation;
 - publishers and consumers that keep redeclaring their queues with the type alone got no 406;
 - no Worker reached zero while it held a job for longer than `scaleDownDelay`;

@@ -157,6 +157,8 @@ def judge_ledgers(run, applications):
         if waiting != before or before is applications:
             run.log(f"messages yet to be found: { {each.ledger.name: len(each.ledger.missing()) for each in waiting} }")
     for ledger in (each.ledger for each in applications):
+        if late := len(ledger.missing()):
+            run.violate(promises.ARRIVAL, f"{ledger.name}: {late}, of which a search found {ledger.search()}")
         if lost := ledger.missing():
             run.violate(promises.NO_LOSS, f"{ledger.name}: {len(lost)}, such as {list(lost.items())[:20]}")
         run.counts["messages confirmed"] += len(ledger.confirmed)

@@ -51,6 +51,28 @@ class Ledger:
                     message.ack()
                 consumer.close()
 
+    def search(self):
+        """Empty every queue of the world's vhosts. Returns how many of the missing messages each one had."""
+        places = {}
+        for vhost in (each["name"] for each in self._world.api.get("vhosts")):
+            with contextlib.suppress(*DISTURBANCES):
+                for name in self._release(vhost) if vhost.startswith(self._world.id) else ():
+                    before = len(self.missing())
+                    self.collect([name], vhost)
+                    if found := before - len(self.missing()):
+                        places[f"{name} in {vhost}"] = found
+        return places
+
+    def _release(self, vhost):
+        """Close the vhost's connections, since a dead consumer may hold messages. Returns its queues."""
+        api = self._world.api
+        rows = api.get("queues", vhost, columns="name,type,state,messages,messages_ready,consumers")
+        self._run.log(f"{self.name}: left in {vhost}: {[row for row in rows if row.get('messages') != 0]}")
+        for connection in api.get("vhosts", vhost, "connections"):
+            with contextlib.suppress(*DISTURBANCES):
+                api.delete("connections", connection["name"])
+        return [row["name"] for row in rows if row["type"] != "stream"]
+
     def missing(self):
         seen = self.acknowledged | self.found
         return {id: when for id, when in self.confirmed.copy().items() if id not in seen}

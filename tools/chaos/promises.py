@@ -3,6 +3,7 @@
 import statistics
 
 NO_LOSS = "no confirmed message is lost"
+ARRIVAL = "each message reaches a consumer, or a queue where a user would look"
 NO_RECREATION = "no queue is recreated"
 NO_406 = "no application gets a 406"
 NO_ZERO = "no Worker with work in hand reaches zero"
@@ -17,6 +18,7 @@ NO_CRASH = "the operator logs no traceback and no password"
 
 ALL = (
     NO_LOSS,
+    ARRIVAL,
     NO_RECREATION,
     NO_406,
     NO_ZERO,

@@ -84,7 +84,7 @@ class Scene:
             publisher.join()
 
     def collect(self):
-        """A message that stays in one of Warren's own queues, or in front of the link, counts as lost."""
+        """A message that stays in one of Warren's own queues, or in front of the link, has not arrived."""
         queues = self.world.api.get("queues", self.world.vhost, disable_stats="true")
         self.ledger.collect([each["name"] for each in queues if not is_plumbing(each["name"])])
         if self._scene.linked:
