@@ -46,6 +46,7 @@ CHECKS_NEWER_ARGUMENTS = Versions((4, 3))
 
 LIMITS_TOPIC_WILDCARDS = Versions((4, 3, 5))
 PREDECLARED_SHOVEL_ENDS = Versions((4,))
+LISTS_SHOVELS_THAT_ARE_DOWN = Versions((4,))
 LOCAL_SHOVELS = Versions((4, 2))
 
 # Protocols

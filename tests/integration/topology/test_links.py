@@ -127,6 +127,18 @@ def test_a_link_that_stays_missing_is_started_again(world, remote):
     assert texts(world, "all", 1) == ["order"]
 
 
+@pytest.mark.skipif(not SOAK, reason="Warren waits a minute first: run `make soak`.")
+@on_versions("4.2", "4.3")
+def test_a_shovel_that_stays_missing_is_started_again(world):
+    world.settle(resource("Queue", "a"), resource("Queue", "b"), shovel("s", "a", "b"))
+    # The first half of what RabbitMQ does for a write of the shovel.
+    world.rabbitmq.ctl("eval", f'rabbit_shovel_dyn_worker_sup_sup:stop_child({{<<"{world.vhost}">>, <<"s">>}}).')
+    world.wait_reason("Shovel", "s", "LinkDown")
+    sent = fill(world, "a", 3)
+    world.wait_ready("Shovel", "s", timeout=120)
+    assert texts(world, "b", 3) == sent
+
+
 def test_a_tenant_needs_links_for_a_uri_and_a_login_of_its_own(world, remote):
     tenant, ref = world.new_namespace(), {"brokerRef": {"namespace": world.namespace}}
     allow = {"namespaces": [tenant], "vhosts": [world.vhost]}

@@ -393,6 +393,27 @@ def test_a_link_that_stays_missing_is_told_of_and_started_by_a_write_of_its_poli
     assert fault.reason is Reason.LINK_DOWN and "no link for the exchange 'two'" in fault.message
 
 
+@pytest.mark.parametrize(
+    ("source", "states", "waited", "restarted"),
+    [
+        pytest.param({}, (), 60, True, id="listed nowhere"),
+        pytest.param({}, (), 1, False, id="it may be moving to another node"),
+        pytest.param({}, ("down",), 60, False, id="RabbitMQ keeps trying"),
+        pytest.param({}, None, 60, False, id="RabbitMQ does not tell"),
+        pytest.param({"type": "classic", "autoDelete": True}, (), 60, False, id="its source would go"),
+    ],
+)
+def test_a_shovel_that_was_stored_and_never_started_is_written_in_other_words(source, states, waited, restarted):
+    vhost = Vhost(queue("a", **source), queue("b"), shovel("a", "b"))
+    vhost.set_link(S, states=states)
+    plan = Plan(DesiredState(vhost.edit(), vhost.snapshot), Progress(deferred_for={S: waited}))
+    assert len(plan.steps) == restarted
+    if restarted:
+        assert plan.timed == {S} and plan.steps[0].body["value"] != vhost.snapshot.objects[S].value
+        vhost.snapshot = overlay.after(vhost.snapshot, plan.steps)
+        assert not vhost.apply().steps
+
+
 @pytest.mark.parametrize("internal", [True, False])
 def test_a_shovel_to_an_internal_exchange_is_held(internal):
     ends = queue("a"), exchange("x", "fanout", internal=internal), queue("b", "x")

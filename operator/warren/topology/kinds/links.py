@@ -141,8 +141,10 @@ class DesiredLink(DesiredObject):
             given = uris.split(secrets[label]) if label in secrets else found and found.value.get(label)
             value[label] = given[0] if isinstance(given, list) and len(given) == 1 else given
         if found is None or _comparable(found.value) != _comparable(value):
-            what = f"{'update and restart' if found else 'create'} {self.key}"
-            yield Write(self.key, what, self._path, {"value": value}, Link(self.vhost, value), refusal=self._refusal)
+            yield self._write(f"{'update and restart' if found else 'create'} {self.key}", value)
+
+    def _write(self, what: str, value: Json) -> Write:
+        return Write(self.key, what, self._path, {"value": value}, Link(self.vhost, value), refusal=self._refusal)
 
     def is_on_broker_as(self, value: Json, snapshot: Snapshot, secrets: Mapping[str, str]) -> bool:
         """Whether the broker has this link, with that value in place of its own."""

@@ -22,6 +22,7 @@ from warren.topology.kinds.queue import fallback_queue
 from warren.topology.model.desired import BrokerFacts, DesiredResource, Expansion
 from warren.topology.model.marks import mark_for
 from warren.topology.model.objects import Binding, Key, ObjectType, Snapshot
+from warren.topology.model.steps import Step
 
 SELF_DELETING = ("src-delete-after", "src-delete-after-duration", "delete-after")
 _SIDES = {"src": "source", "dest": "destination"}
@@ -49,9 +50,25 @@ SHOVELS = ObjectType(links.SHOVEL, ("parameters/shovel", "shovels"), _parse, opt
 class DesiredShovel(DesiredLink):
     without_buffer: Json | None = None
     """Its value if it reads its source exchange through RabbitMQ's temporary queue, in place of a buffer."""
+    is_listed_when_down: bool = False
 
     noun = component = links.SHOVEL
     plugin = "rabbitmq_shovel"
+
+    def restart(self, snapshot: Snapshot) -> Step | None:
+        """A write that fails halfway stores a shovel and starts nothing, and RabbitMQ ignores the same write again.
+
+        It may also run and be missing from the list. So it is left alone where a restart would drop its messages.
+        """
+        found: Link | None = snapshot.objects.get(self.key)
+        if not (self.is_listed_when_down and found and found.states == () and "src-queue" in found.value):
+            return None
+        source = snapshot.entities.get(Key("queue", found.value["src-queue"]))
+        if source and (source.auto_delete or source.type == "stream"):
+            return None
+        uri = found.value["src-uri"]
+        reworded = [uri] if isinstance(uri, str) else uri[0] if len(uri) == 1 else uri[::-1]
+        return self._write(f"start {self.key} again", {**found.value, "src-uri": reworded})
 
     def left_undone(self, snapshot: Snapshot, secrets: Mapping[str, str]) -> str | None:
         if not (self.without_buffer and self.is_on_broker_as(self.without_buffer, snapshot, secrets)):
@@ -95,6 +112,7 @@ def _expand(resource: Resource[ShovelSpec], spec: ShovelSpec, broker: BrokerFact
         vhost,
         _value(spec, source, vhost, broker),
         links.is_tenant(resource),
+        is_listed_when_down=versions.LISTS_SHOVELS_THAT_ARE_DOWN.include(broker.version),
         needs=tuple(filter(None, map(local_key, (source, spec.destination)))),
         secret_refs=links.secret_refs({"src-uri": source.uri_secret_ref, "dest-uri": spec.destination.uri_secret_ref}),
     )

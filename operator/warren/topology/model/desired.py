@@ -116,6 +116,10 @@ class DesiredObject:
         """Why it does not work, although it is on the broker as declared."""
         return iter(())
 
+    def restart(self, snapshot: Snapshot) -> Step | None:
+        """The write that starts it, if RabbitMQ has stored it and seems never to have started it."""
+        return None
+
     def status(self, snapshot: Snapshot) -> Json:
         """The fields of its resource's status that follow from the broker."""
         return {}

@@ -69,7 +69,7 @@ class Plan:
     def timed(self) -> set[Subject]:
         """The clocks in `Progress.deferred_for` that should run."""
         held = (subject for subject, hold in self.holds.items() if hold.timed)
-        return {*self.transitions.timed, *self.draining.timed, *held, *self._unlinked}
+        return {*self.transitions.timed, *self.draining.timed, *held, *self._unlinked, *self._restarts}
 
     @property
     def watched(self) -> list[Key]:
@@ -123,6 +123,7 @@ class Plan:
         yield packing.removals(policies, targets, state.taken_over)
         yield packing.rewrites(policies, self._to_reapply())
         yield self._writes(each for key, each in state.objects.items() if key not in state.entities)
+        yield [step for key, step in self._restarts.items() if self._is_given_up(key)]
         yield from self._removals(holds)
 
     def _removals(self, holds: Mapping[Subject, Hold]) -> Iterator[Sequence[Step]]:
@@ -193,8 +194,19 @@ class Plan:
 
     def _to_reapply(self) -> set[Key]:
         missed = {key for key in self.state.entities if self.missed_its_policy(key)}
-        unlinked = {key for key in self._unlinked if self.progress.deferred_for.get(key, 0.0) >= UNLINKED_SECONDS}
+        unlinked = set(filter(self._is_given_up, self._unlinked))
         return (missed | unlinked | self.progress.rerouted) - self.progress.reapplied
+
+    def _is_given_up(self, key: Key) -> bool:
+        """Whether its link has been missing for too long to come back by itself."""
+        return self.progress.deferred_for.get(key, 0.0) >= UNLINKED_SECONDS
+
+    @cached_property
+    def _restarts(self) -> dict[Key, Step]:
+        """One that this pass has written, or tried to, is left out, so that its wait begins again."""
+        tried = self.progress.written.keys() | self.progress.failed.keys()
+        untried = (each for key, each in self.state.objects.items() if key not in tried)
+        return {each.key: step for each in untried if self.has_needs_of(each) and (step := each.restart(self.snapshot))}
 
     @cached_property
     def _unlinked(self) -> set[Key]:
