@@ -25,15 +25,19 @@ class Traffic:
         self._run.repeat(self._watch_replicas, every=0.5, until=self._run.over)
 
     def stop_publishing(self):
-        """A last message goes through federation, since RabbitMQ makes the link's queue in its own time."""
+        """A last message goes through federation, since RabbitMQ makes the link's queue in its own time.
+
+        A partition can leave that queue with no process, or with no binding until the link checks for that.
+        """
         for publisher in self._publishers:
             publisher.join()
-        try:
-            self._world.connect(self._tenant.upstream).publish("federated", "federated", exchange="amq.direct")
-        except Nacked:  # A partition can leave RabbitMQ with a link's queue that has no process.
-            self._run.violate(promises.RECOVERY, f"{self._tenant.name}: the upstream refuses messages for its link")
-        else:
-            self.ledger.confirmed["federated"] = "on the upstream"
+
+        def is_taken():
+            with self.ledger.session(self._tenant.upstream) as amqp:
+                self.ledger.publish(amqp, "federated", "federated", "amq.direct")
+            return "federated" in self.ledger.confirmed
+
+        self._run.expect(promises.RECOVERY, is_taken, lambda: f"{self._tenant.name}: the upstream takes no message")
 
     def collect(self):
         """Empty the queues with no consumer into the ledger."""
