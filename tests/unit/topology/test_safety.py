@@ -414,6 +414,18 @@ def test_a_shovel_that_was_stored_and_never_started_is_written_in_other_words(so
         assert not vhost.apply().steps
 
 
+@pytest.mark.parametrize("edit", [pytest.param({}, id="a restart"), pytest.param({"prefetch": 5}, id="an edit")])
+def test_a_stopped_shovel_is_not_started_into_nothing(edit):
+    vhost = Vhost(queue("a"), exchange("x", "fanout"), queue("b", "x"), shovel("a", {"exchange": "x"}))
+    vhost.snapshot = replace(
+        vhost.snapshot, bindings={b: k for b, k in vhost.snapshot.bindings.items() if b.source != "x"}
+    )
+    vhost.set_link(S, states=())
+    claims = vhost.edit(queue("b"), shovel("a", {"exchange": "x"}, **edit))
+    plan = Plan(DesiredState(claims, vhost.snapshot), Progress(deferred_for={S: 60}))
+    assert not plan.steps and plan.holds[S].risk.reason == "ShovelUnroutable"
+
+
 @pytest.mark.parametrize("internal", [True, False])
 def test_a_shovel_to_an_internal_exchange_is_held(internal):
     ends = queue("a"), exchange("x", "fanout", internal=internal), queue("b", "x")

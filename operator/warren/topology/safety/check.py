@@ -149,9 +149,15 @@ class Check:
         binds = [Bind(b) for b in self._state.active_bindings if b.destination.name in buffers] if buffers else []
         return LinkFindings(Flow(overlay.after(self._snapshot, [*steps, *binds]), self._state.broker.version)).all()
 
+    def _is_stopped_shovel(self, key: Key) -> bool:
+        """Its findings do no harm until a write starts it."""
+        return key in self._shovels and not self._snapshot.objects[key].may_run()
+
     def _culprits(self, safe: list[Step], steps: list[Step]) -> list[tuple[Step, LinkFinding]]:
         """The steps that bring a new finding when they follow the safe ones. It halves, since nearly all are safe."""
-        new = (f for f in self._findings_after([*safe, *steps]) if f.identity not in self._present_findings)
+        started = {step.key for step in steps if isinstance(step, Write) and self._is_stopped_shovel(step.key)}
+        after = self._findings_after([*safe, *steps])
+        new = (f for f in after if f.identity not in self._present_findings or f.link in started)
         unaccepted = [f for f in new if not self._is_accepted(f.risk.reason, f.link)] if steps else []
         if len(steps) == 1:
             subjects = *steps[0].subjects, *subjects_of(steps[0])
