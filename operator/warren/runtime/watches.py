@@ -190,7 +190,9 @@ class Watcher:
                     session = await stack.enter_async_context(_session(found, last_requests))
                     stack.push_async_callback(_cancel_other_tasks)
                     server = kopf.AiohttpSession(server=found.server, aiohttp_session=session)
-                    cause = await _first_trouble(await self._start_kopf(server, to_main), last_requests, stop)
+                    # Nothing else keeps them from the garbage collector until they are cancelled.
+                    tasks = await self._start_kopf(server, to_main)
+                    cause = await _first_trouble(tasks, last_requests, stop)
                 except BaseException as error:
                     cause = cause_of(error)
                 to_main(ended.put_nowait, cause)

@@ -1,10 +1,13 @@
 """The operator outlives trouble with the API server."""
 
+import gc
+import sys
+
 import pytest
 
 from tests.support import eventually, resource, stays
 from tests.support.topology import policy_of
-from warren.runtime import app
+from warren.runtime import app, watches
 
 OUTAGE_SECONDS = 180
 
@@ -87,3 +90,21 @@ def test_a_secret_that_keeps_failing_after_a_restart_is_reported(memory, world, 
         world.wait_reason("Broker", "default", "Waiting", saying="decrypt", timeout=300)
         world.wait_reason("Queue", "jobs", "BrokerUnavailable")
     world.wait_ready("Queue", "jobs")
+
+
+def test_a_collection_of_garbage_while_the_watches_end_cuts_no_task_short(world, kube_proxy, monkeypatch):
+    """asyncio holds a task only weakly, and one of Kopf's waits for an event that nothing else refers to."""
+    cancel, ends, ignored = watches._cancel_other_tasks, [], []
+
+    async def collect_first():
+        gc.collect()
+        ends.append(await cancel())
+
+    monkeypatch.setattr(watches, "_cancel_other_tasks", collect_first)
+    world.operator.stop()
+    world.operator.start()
+    gc.collect()  # What earlier tests have left.
+    monkeypatch.setattr(sys, "unraisablehook", lambda each: ignored.append(each.exc_value))
+    with kube_proxy.reply(401, path="/queues.*watch=true"):
+        eventually(lambda: ends)
+    assert not [each for each in ignored if "GeneratorExit" in str(each)]
