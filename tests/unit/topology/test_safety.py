@@ -414,6 +414,13 @@ def test_a_shovel_that_was_stored_and_never_started_is_written_in_other_words(so
         assert not vhost.apply().steps
 
 
+@pytest.mark.parametrize(("mode", "restarted"), [("on-confirm", True), ("on-publish", False), ("no-ack", False)])
+def test_a_shovel_that_acknowledges_early_is_not_restarted(mode, restarted):
+    vhost = Vhost(queue("a"), queue("b"), shovel("a", "b", ackMode=mode))
+    vhost.set_link(S, states=())
+    assert len(Plan(DesiredState(vhost.edit(), vhost.snapshot), Progress(deferred_for={S: 60})).steps) == restarted
+
+
 @pytest.mark.parametrize("edit", [pytest.param({}, id="a restart"), pytest.param({"prefetch": 5}, id="an edit")])
 def test_a_stopped_shovel_is_not_started_into_nothing(edit):
     vhost = Vhost(queue("a"), exchange("x", "fanout"), queue("b", "x"), shovel("a", {"exchange": "x"}))

@@ -63,6 +63,8 @@ class DesiredShovel(DesiredLink):
         found: Link | None = snapshot.objects.get(self.key)
         if not (self.is_listed_when_down and found and found.states == () and "src-queue" in found.value):
             return None
+        if found.value.get("ack-mode", "on-confirm") != "on-confirm":
+            return None
         source = snapshot.entities.get(Key("queue", found.value["src-queue"]))
         if source and (source.auto_delete or source.type == "stream"):
             return None
